@@ -11,6 +11,7 @@
 #include "lib/bootstrap/bootstrap.h"
 #include "lib/progress/waiter.h"
 #include "lib/state/runtime.h"
+#include "lib/util/control_group.h"
 #include "transports/transports.h"
 
 /* What a rank publishes. The addresses follow each other, without gaps. */
@@ -111,9 +112,18 @@ static bool receive(unsigned flags)
                           PROGRESS_RECEIVE);
 }
 
-static void hand_back(void)
+static bool hand_back(void)
 {
-    progress_where(CAN_POLL_MESSAGES, CAN_SET_NOTIFICATIONS, PROGRESS_HAND_BACK);
+    return progress_where(CAN_POLL_MESSAGES, CAN_SET_NOTIFICATIONS, PROGRESS_HAND_BACK);
+}
+
+static enum cpu_supply measure_cpu_supply(void)
+{
+    uint64_t cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+    uint64_t ranks = runtime.job.local_count;
+    if (control_group_limit("", RESOURCE_CPU) < smaller(ranks, cpus) * WHOLE_CPU)
+        return CPUS_ARE_RATIONED;
+    return ranks > cpus ? CPUS_ARE_CROWDED : CPUS_SUFFICE;
 }
 
 static void choose_fallbacks(void)
@@ -132,7 +142,7 @@ static void choose_fallbacks(void)
                                       .hand_back = hand_back,
                                       .receives_always = (present & CAN_POLL_DATA) != 0,
                                       .has_silent_transport = routes.has_silent_transport},
-                 runtime.job.local_count > sysconf(_SC_NPROCESSORS_ONLN));
+                 (enum wait_mode)setting_number(SETTING_WAIT), measure_cpu_supply());
 }
 
 static gaspi_return_t open_one(const struct transport_host *host, unsigned index, bool is_required)

@@ -2,11 +2,17 @@
 
 #include <sched.h>
 
-#include "common/cancel.h"
 #include "lib/util/rcu.h"
 
+/* A spinning thread yields this often, which tells it whether others want its CPU. */
 #define SPIN_TIME (20 * MICROSECOND)
-#define YIELD_TIME (2 * MILLISECOND)
+/* How long a wait polls. After OWN_CPU_TIME, a wake-up adds about a thousandth to the wait. */
+#define OWN_CPU_TIME (30 * MILLISECOND)
+#define SHARED_CPU_TIME (2 * MILLISECOND)
+#define PASSIVE_TIME (200 * MICROSECOND)
+#define RATIONED_TIME (50 * MICROSECOND)
+/* A wait that begins this soon after a timeout goes on with the same wait of the program. */
+#define RETRY_TIME MILLISECOND
 /* A yield that takes longer than this has let another thread run. */
 #define SWITCH_TIME (2 * MICROSECOND)
 /* A yield that takes longer than this has given a time slice to a computing thread. Sleeping is
@@ -20,6 +26,8 @@ enum { SPINS_PER_CLOCK = 32, TESTS_PER_YIELD = 1024, SLEEPS_AFTER_SLICE = 16 };
 void (*waiter_publish)(const struct wait_reason *reason, uint64_t time, bool has_timed_out);
 
 static struct wait_hooks hooks;
+static enum wait_mode wait_mode;
+static enum cpu_supply cpu_supply;
 static bool host_is_crowded;
 static _Atomic bool are_interrupted;
 
@@ -30,10 +38,17 @@ static THREAD_LOCAL struct {
     unsigned failed_tests;
 } cpu;
 
-void waiters_open(const struct wait_hooks *new_hooks, bool is_crowded)
+/* This thread's last wait that polled or slept until its timeout. */
+static THREAD_LOCAL struct {
+    uint64_t quiet_since, ended;
+} timed_out;
+
+void waiters_open(const struct wait_hooks *new_hooks, enum wait_mode mode, enum cpu_supply supply)
 {
     hooks = *new_hooks;
-    host_is_crowded = is_crowded;
+    wait_mode = mode;
+    cpu_supply = supply;
+    host_is_crowded = supply != CPUS_SUFFICE;
     are_interrupted = false;
 }
 
@@ -42,10 +57,9 @@ void waiters_interrupt(void)
     are_interrupted = true;
 }
 
-void waiters_hand_back(void)
+bool waiters_hand_back(void)
 {
-    if (hooks.hand_back)
-        hooks.hand_back();
+    return hooks.hand_back && hooks.hand_back();
 }
 
 uint64_t deadline_of(gaspi_timeout_t timeout)
@@ -57,19 +71,18 @@ uint64_t deadline_of(gaspi_timeout_t timeout)
 
 static bool receive(unsigned flags)
 {
-    if (!hooks.receive || !(hooks.receives_always | (flags & WAIT_FOR_MESSAGE)))
-        return false;
-    int cancel_state = cancel_disable();
-    bool has_progressed = hooks.receive(flags);
-    cancel_restore(cancel_state);
-    return has_progressed;
+    return hooks.receive && (hooks.receives_always | (flags & WAIT_FOR_MESSAGE)) &&
+           hooks.receive(flags);
 }
 
-static void yield(uint64_t now)
+static void yield(struct waiter *waiter, uint64_t now)
 {
     sched_yield();
-    uint64_t taken = clock_now() - now;
+    waiter->last_yield = clock_now();
+    uint64_t taken = waiter->last_yield - now;
     cpu.is_shared = taken > SWITCH_TIME;
+    if (cpu.is_shared)
+        waiter->yielded += taken;
     if (taken > SLICE_TIME)
         cpu.sleeps_due = SLEEPS_AFTER_SLICE;
 }
@@ -99,7 +112,7 @@ static gaspi_return_t pause_for_test(struct waiter *waiter, unsigned flags)
     if (waiter->spins++ == 0 && receive(flags))
         return GASPI_SUCCESS;
     if (host_is_crowded || cpu.is_shared || ++cpu.failed_tests % TESTS_PER_YIELD == 0)
-        yield(clock_now());
+        yield(waiter, clock_now());
     return time_out(waiter);
 }
 
@@ -112,14 +125,44 @@ static void sleep_on(struct waiter *waiter, struct futex_event *wakeup, unsigned
         waiter->armed_wakeup = wakeup;
         return;
     }
-    waiters_hand_back();
+    if (waiters_hand_back()) {
+        waiter_refresh(waiter);
+        return;
+    }
     uint64_t longest = LONGEST_SLEEP;
-    if ((flags & WAIT_FOR_NIC) && hooks.has_silent_transport)
-        longest = smaller(LONGEST_NAP, (now - waiter->quiet_since) / 8 + 10 * MICROSECOND);
+    if ((flags & (WAIT_FOR_NIC | WAIT_FOR_FLUSH)) && hooks.has_silent_transport)
+        longest = smaller(flags & WAIT_FOR_NIC ? LONGEST_NAP : LONGEST_SLEEP,
+                          (now - waiter->quiet_since) / 8 + 10 * MICROSECOND);
     futex_event_sleep(wakeup, waiter->armed, smaller(longest, waiter->deadline - now));
     waiter->armed_wakeup = NULL;
     if (cpu.sleeps_due)
         cpu.sleeps_due--;
+}
+
+/* For how long a wait may poll without a sign of progress. */
+static uint64_t polling_time(const struct waiter *waiter, unsigned flags, uint64_t quiet)
+{
+    if (wait_mode != WAIT_MODE_AUTO)
+        return wait_mode == WAIT_MODE_POLL ? NEVER : 0;
+    if (cpu.sleeps_due)
+        return cpu.is_shared || host_is_crowded ? 0 : SPIN_TIME;
+    if (cpu_supply == CPUS_ARE_RATIONED)
+        return RATIONED_TIME;
+    /* The progress thread's short runs do not make the CPU a shared one. */
+    bool is_shared = host_is_crowded || (cpu.is_shared && waiter->yielded > quiet / 4);
+    /* Among ranks that take turns, a passive receiver yields as the others do. */
+    if ((flags & WAIT_PASSIVELY) && !host_is_crowded)
+        return PASSIVE_TIME;
+    return is_shared ? SHARED_CPU_TIME : OWN_CPU_TIME;
+}
+
+static void begin_quiet(struct waiter *waiter, uint64_t now)
+{
+    /* A program that repeats a call after each timeout must come to rest too. */
+    waiter->quiet_since = now - timed_out.ended < RETRY_TIME ? timed_out.quiet_since : now;
+    timed_out.ended = 0;
+    waiter->last_yield = now;
+    waiter->yielded = 0;
 }
 
 static NOINLINE gaspi_return_t pause_by_clock(struct waiter *waiter, struct futex_event *wakeup,
@@ -130,20 +173,24 @@ static NOINLINE gaspi_return_t pause_by_clock(struct waiter *waiter, struct fute
     if (!waiter->deadline)
         waiter->deadline = deadline_of(waiter->timeout);
     uint64_t now = clock_now();
-    if (now >= waiter->deadline)
-        return time_out(waiter);
-    publish_wait_reason(waiter, now);
     if (!waiter->quiet_since)
-        waiter->quiet_since = now;
+        begin_quiet(waiter, now);
+    if (now >= waiter->deadline) {
+        timed_out.quiet_since = waiter->quiet_since;
+        timed_out.ended = now;
+        return time_out(waiter);
+    }
+    publish_wait_reason(waiter, now);
+    if (has_progressed)
+        return GASPI_SUCCESS;
 
     uint64_t quiet = now - waiter->quiet_since;
-    if (has_progressed || (quiet < SPIN_TIME && !cpu.is_shared && !host_is_crowded))
-        return GASPI_SUCCESS;
-    waiter->spins = SPINS_PER_CLOCK - 1; /* no more spinning between the pauses */
-    if (quiet < YIELD_TIME && !cpu.sleeps_due && !waiter->will_sleep)
-        yield(now);
-    else
+    if (waiter->will_sleep || quiet >= polling_time(waiter, flags, quiet)) {
+        waiter->spins = SPINS_PER_CLOCK - 1; /* no more spinning between the pauses */
         sleep_on(waiter, wakeup, flags, now);
+    } else if (cpu.is_shared || host_is_crowded || now - waiter->last_yield >= SPIN_TIME) {
+        yield(waiter, now);
+    }
     return GASPI_SUCCESS;
 }
 
@@ -155,6 +202,11 @@ gaspi_return_t waiter_pause(struct waiter *waiter, struct futex_event *wakeup, u
     bool has_progressed = !waiter->will_sleep && receive(flags);
     if (has_progressed)
         waiter_refresh(waiter);
+    /* What came first is likely to end the wait, so the clock is not read for it. */
+    if (has_progressed && !waiter->has_received) {
+        waiter->has_received = true;
+        return GASPI_SUCCESS;
+    }
     if (++waiter->spins % SPINS_PER_CLOCK == 0 || has_progressed || cpu.is_shared ||
         host_is_crowded)
         return pause_by_clock(waiter, wakeup, flags, has_progressed);

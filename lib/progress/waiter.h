@@ -1,4 +1,5 @@
-/* The one way to wait: spin, then yield, then sleep on a futex event.
+/* The one way to wait: poll, then sleep on a futex event. A thread polls by spinning while it has a
+ * CPU to itself, and otherwise by yielding.
  *
  *     struct waiter waiter = waiter_start(timeout);
  *     while (!condition && (status = waiter_pause(&waiter, wakeup, 0)) == GASPI_SUCCESS)
@@ -22,6 +23,9 @@
 enum wait_flag {
     WAIT_FOR_MESSAGE = 1, /* receive on every transport that can, not only with CAN_POLL_DATA */
     WAIT_FOR_NIC = 2,     /* a NIC may end the wait, and it signals no futex event */
+    /* A flush ends the wait. A silent transport need not signal that, so the naps grow. */
+    WAIT_FOR_FLUSH = 4,
+    WAIT_PASSIVELY = 8, /* the program expects the call to leave the CPU to others */
 };
 
 /* What a call waits for, for gaspi_run's status report. */
@@ -35,8 +39,11 @@ struct waiter {
     gaspi_timeout_t timeout;
     uint64_t deadline;    /* 0 until the clock is first read */
     uint64_t quiet_since; /* likewise, and after each sign of progress */
+    uint64_t last_yield;
+    uint64_t yielded; /* time that other threads have had of the CPU since `quiet_since` */
     unsigned spins;
-    bool will_sleep; /* past spinning and yielding */
+    bool has_received;
+    bool will_sleep; /* past polling */
     const struct futex_event *armed_wakeup;
     uint32_t armed;
     uint64_t began; /* 0 until the clock is first read */
@@ -46,21 +53,31 @@ struct waiter {
 /* What a waiting thread does for the transports. */
 struct wait_hooks {
     bool (*receive)(unsigned flags); /* optional; true if something came */
-    void (*hand_back)(void);
-    unsigned receives_always; /* 1 if even waits without WAIT_FOR_MESSAGE receive */
+    bool (*hand_back)(void);         /* likewise */
+    unsigned receives_always;        /* 1 if even waits without WAIT_FOR_MESSAGE receive */
     bool has_silent_transport;
 };
 
 /* Set by the runtime: tells gaspi_run of a wait that has lasted or timed out. */
 extern void (*waiter_publish)(const struct wait_reason *reason, uint64_t time, bool has_timed_out);
 
-/* While no thread waits. `is_crowded` says that the host has more ranks than CPUs. */
-void waiters_open(const struct wait_hooks *hooks, bool is_crowded);
+/* As the choices of GASPI_WAIT. */
+enum wait_mode { WAIT_MODE_AUTO, WAIT_MODE_POLL, WAIT_MODE_SLEEP };
+
+enum cpu_supply {
+    CPUS_SUFFICE,
+    CPUS_ARE_CROWDED,  /* the host has more ranks than CPUs */
+    CPUS_ARE_RATIONED, /* a control group allows less time than the ranks could use */
+};
+
+/* While no thread waits. */
+void waiters_open(const struct wait_hooks *hooks, enum wait_mode mode, enum cpu_supply supply);
 /* Ends all waits, present and future, with NOINIT. Signal-safe. */
 void waiters_interrupt(void);
 
-/* For a thread that will not poll again soon: hands the transports to the progress thread. */
-void waiters_hand_back(void);
+/* For a thread that will not poll again soon: hands the transports to the progress thread.
+ * True if something came at the last look. */
+bool waiters_hand_back(void);
 
 static inline struct waiter waiter_start(gaspi_timeout_t timeout)
 {

@@ -186,8 +186,9 @@ static gaspi_return_t receive(const struct passive_buffer *buffer, gaspi_rank_t 
     while (status == GASPI_SUCCESS && !offer) {
         if (waiter.will_sleep && !offer_count)
             runtime_test_cancel(NULL, NULL);
-        status = offer_count ? take_offer(buffer, &offer)
-                             : waiter_pause(&waiter, &runtime.wakeup, WAIT_FOR_MESSAGE);
+        status = offer_count
+                     ? take_offer(buffer, &offer)
+                     : waiter_pause(&waiter, &runtime.wakeup, WAIT_FOR_MESSAGE | WAIT_PASSIVELY);
     }
     if (offer) {
         *sender = offer->sender;

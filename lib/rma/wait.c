@@ -51,7 +51,7 @@ static gaspi_return_t drain(struct queue *queue, struct waiter *waiter)
     waiter_refresh(waiter);
     flush(queue);
     while (!is_flushed(queue) &&
-           (status = waiter_pause(waiter, &queue->wakeup, WAIT_FOR_NIC)) == GASPI_SUCCESS)
+           (status = waiter_pause(waiter, &queue->wakeup, WAIT_FOR_FLUSH)) == GASPI_SUCCESS)
         continue;
     unlock_flushing(queue);
     return status;

@@ -156,7 +156,8 @@ struct transport {
     /* Posts all of the request or, with an error code, none of it. A request to a lost peer
      * succeeds and is dropped. It may report a lost request, but makes no upcall. */
     gaspi_return_t (*post)(struct lane *lane, const struct request *request);
-    /* True if PROGRESS_RECEIVE has received something. */
+    /* True if PROGRESS_RECEIVE or PROGRESS_HAND_BACK has moved something. The thread may be
+     * cancellable in those two. */
     bool (*progress)(struct lane *lane, enum progress_kind kind);
     /* Called before a queue's first post here. The lane lasts until `close`. NULL without memory.
      */

@@ -1,4 +1,6 @@
 libruntime_la_SOURCES += \
+	lib/util/control_group.c \
+	lib/util/control_group.h \
 	lib/util/cross_copy.c \
 	lib/util/cross_copy.h \
 	lib/util/futex_event.c \

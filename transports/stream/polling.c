@@ -2,6 +2,7 @@
 
 #include <sys/epoll.h>
 
+#include "common/cancel.h"
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/signals.h"
@@ -125,6 +126,7 @@ bool stream_poll(struct stream *stream)
 {
     if (pthread_mutex_trylock(&stream->receive_lock) != 0)
         return false;
+    int cancel_state = cancel_disable();
     /* Relaxed: a poll that is overlooked only makes the progress thread take over early. */
     atomic_store_explicit(&stream->was_polled, true, memory_order_relaxed);
     if (UNLIKELY(!stream->is_left_to_callers))
@@ -135,6 +137,7 @@ bool stream_poll(struct stream *stream)
     if ((has_other_work && !has_progressed) || ++stream->polls % POLLS_PER_EPOLL == 0)
         has_progressed |= serve_ready_links(stream);
     pthread_mutex_unlock(&stream->receive_lock);
+    cancel_restore(cancel_state);
     return has_progressed;
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/cancel.h"
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/log.h"
@@ -169,8 +170,12 @@ static gaspi_return_t verbs_post(struct lane *lane, const struct request *reques
 
 static bool verbs_progress(struct lane *lane, enum progress_kind kind)
 {
-    if (kind == PROGRESS_RECEIVE)
-        return control_cq_poll();
+    if (kind == PROGRESS_RECEIVE) {
+        int cancel_state = cancel_disable();
+        bool has_received = control_cq_poll();
+        cancel_restore(cancel_state);
+        return has_received;
+    }
     if (kind == PROGRESS_NOTIFICATIONS) {
         notifier_poll();
         verbs_lanes_poll_reads();

@@ -39,6 +39,10 @@ static void visit_active(struct verbs_lane *lane)
     }
     if (is_flushed)
         completion_release_if_held(&lane->flush);
+    if (is_flushed && lane->has_sleeper) {
+        lane->has_sleeper = false;
+        futex_event_signal(lane->lane.wakeup);
+    }
     if (!lane->active && lane->is_busy) {
         lane->is_busy = false;
         lane_set_idle(&lane->lane);
@@ -55,7 +59,7 @@ void verbs_lane_progress(struct verbs_lane *lane)
             cancel_restore(cancel_state);
         }
         bool awaits_reads = lane->reader_count && !lane->poll_owner.is_left_to_callers;
-        if (!(lane->needs_progress_thread || awaits_reads) || lane->is_armed)
+        if (!(lane->needs_progress_thread || awaits_reads || lane->has_sleeper) || lane->is_armed)
             return;
         /* The loop polls once more, since what completed before the arming raises no event. */
         lane->is_armed = true;
@@ -105,8 +109,22 @@ void verbs_lanes_poll_reads(void)
     }
 }
 
+/* Arms the completion queue for a pending flush. */
+static void note_sleeper(struct verbs_lane *lane)
+{
+    if (!(*lane->lane.busy_lanes & lane->lane.bit) || !spinlock_lock(&lane->spinlock, 0))
+        return;
+    lane->has_sleeper = lane->flush != NULL;
+    if (lane->has_sleeper)
+        verbs_lane_progress(lane);
+    verbs_lane_unlock(lane);
+}
+
 void verbs_lanes_release(void)
 {
+    for (size_t queue = 0; queue < LANE_COUNT; queue++)
+        if (verbs_lanes[queue])
+            note_sleeper(verbs_lanes[queue]);
     for (unsigned left = verbs_reading_lanes; left; left &= left - 1)
         poll_owner_release(&verbs_lanes[__builtin_ctz(left)]->poll_owner);
 }

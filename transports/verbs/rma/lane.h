@@ -11,6 +11,7 @@ void verbs_lane_flush(struct verbs_lane *lane, struct completion *completion);
 bool verbs_lanes_need_region(const struct region *region);
 /* For the program's threads: stores the notifications of the reads that are complete. */
 void verbs_lanes_poll_reads(void);
+/* For a thread that is about to sleep: leaves reads and flushes to the progress thread. */
 void verbs_lanes_release(void);
 void verbs_lanes_tick(void);
 void verbs_lanes_close(void);

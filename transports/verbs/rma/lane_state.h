@@ -133,6 +133,7 @@ struct verbs_lane {
     bool needs_visit;           /* something has changed for the active links */
     bool needs_progress_thread; /* even if the program never calls again */
     bool is_armed;
+    bool has_sleeper;    /* which may be waiting for `flush` */
     size_t reader_count; /* of all links */
     struct poll_owner poll_owner;
 
