@@ -16,23 +16,24 @@
 static void *map_file(int fd, size_t offset, size_t size)
 {
     size = round_up(size, (size_t)getpagesize());
-    size_t slack = size >= HUGE_PAGE ? HUGE_PAGE : 0;
-    char *room = mmap(NULL, size + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (size < HUGE_PAGE) {
+        void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
+        return start == MAP_FAILED ? NULL : start;
+    }
+    char *room = mmap(NULL, size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (room == MAP_FAILED)
         return NULL;
-    size_t lead = slack ? round_up((uintptr_t)room, HUGE_PAGE) - (uintptr_t)room : 0;
+    size_t lead = round_up((uintptr_t)room, HUGE_PAGE) - (uintptr_t)room;
     char *start =
         mmap(room + lead, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, (off_t)offset);
     if (start == MAP_FAILED) {
-        munmap(room, size + slack);
+        munmap(room, size + HUGE_PAGE);
         return NULL;
     }
     if (lead)
         munmap(room, lead);
-    if (slack) {
-        munmap(start + size, slack - lead);
-        madvise(start, size, MADV_HUGEPAGE);
-    }
+    munmap(start + size, HUGE_PAGE - lead);
+    madvise(start, size, MADV_HUGEPAGE);
     return start;
 }
 

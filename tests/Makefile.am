@@ -4,6 +4,7 @@ include tests/suite/Makefile.am
 include tests/seam/Makefile.am
 include tests/exhaustion/Makefile.am
 include tests/sandbox/Makefile.am
+include tests/transports/shm/Makefile.am
 include tests/transports/tcp/Makefile.am
 include tests/socket/Makefile.am
 include tests/standalone/Makefile.am

@@ -3,12 +3,30 @@ libruntime_la_SOURCES += \
 	transports/common/keys.h \
 	transports/common/peer_table.c \
 	transports/common/peer_table.h \
+	transports/shm/backstop.c \
+	transports/shm/backstop.h \
+	transports/shm/claim.c \
+	transports/shm/claim.h \
 	transports/shm/copy_gate.c \
 	transports/shm/copy_gate.h \
+	transports/shm/inbound.c \
+	transports/shm/inbound.h \
+	transports/shm/outbound.c \
+	transports/shm/outbound.h \
+	transports/shm/ring.c \
+	transports/shm/ring.h \
 	transports/shm/shm.c \
 	transports/shm/shm.h \
+	transports/shm/shm_lane.c \
+	transports/shm/shm_lane.h \
+	transports/shm/shm_remote.c \
+	transports/shm/shm_remote.h \
+	transports/shm/write_queue.c \
+	transports/shm/write_queue.h \
 	transports/stream/accept.c \
 	transports/stream/accept.h \
+	transports/stream/batch.c \
+	transports/stream/batch.h \
 	transports/stream/dial.c \
 	transports/stream/dial.h \
 	transports/stream/frame.h \

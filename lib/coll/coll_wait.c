@@ -42,7 +42,7 @@ gaspi_return_t coll_miss_member(struct collective *collective, const struct wait
     return coll_failure(waiter);
 }
 
-gaspi_return_t coll_check_severed(struct collective *collective, const struct waiter *waiter)
+static gaspi_return_t check_severed(struct collective *collective, const struct waiter *waiter)
 {
     const struct team *team = collective->team;
     for (unsigned position = 0; peers.corrupt_count && position < team->size; position++)
@@ -96,4 +96,15 @@ gaspi_return_t coll_pause(struct collective *collective, struct waiter *waiter,
     return coll_wait_needs_check(waiter, status)
                ? coll_wait_check(collective, waiter, status, awaited)
                : status;
+}
+
+gaspi_return_t coll_await_flush(struct collective *collective, struct waiter *waiter)
+{
+    gaspi_return_t status = GASPI_SUCCESS;
+    while (status == GASPI_SUCCESS && !routes_are_flushed())
+        status = coll_pause(collective, waiter, runtime.job.rank);
+    if (status != GASPI_SUCCESS)
+        return status;
+    coll_wait_end(collective, waiter);
+    return check_severed(collective, waiter);
 }

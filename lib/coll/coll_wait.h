@@ -29,14 +29,15 @@ COLD void coll_revoke(const struct team *team);
 COLD gaspi_return_t coll_miss_member(struct collective *collective, const struct waiter *waiter,
                                      gaspi_rank_t member);
 
-/* Fails if a member that may still live is marked corrupt here, as it may then lack writes that
- * were waited for. */
-gaspi_return_t coll_check_severed(struct collective *collective, const struct waiter *waiter);
+/* Waits for the remote flush. Fails if a member that may still live is marked corrupt here, as it
+ * may then lack writes that were waited for. */
+gaspi_return_t coll_await_flush(struct collective *collective, struct waiter *waiter);
 
 /* Whether the result of a pause calls for `coll_wait_check`. */
 static inline bool coll_wait_needs_check(const struct waiter *waiter, gaspi_return_t status)
 {
-    return UNLIKELY(status == GASPI_TIMEOUT || (status == GASPI_SUCCESS && waiter->will_sleep));
+    return UNLIKELY(status == GASPI_TIMEOUT ||
+                    (status == GASPI_SUCCESS && waiter_should_check(waiter)));
 }
 
 /* Returns `status` unless the wait is hopeless. `awaited` is a member that has not come yet, and

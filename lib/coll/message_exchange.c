@@ -135,5 +135,10 @@ gaspi_return_t exchange_run(struct collective *collective, struct waiter *waiter
         exchange->done = 0;
         exchange->is_received = false;
     }
-    return await_sent(collective, waiter);
+    gaspi_return_t status = await_sent(collective, waiter);
+    if (status == GASPI_SUCCESS && collective->owes_flush) {
+        status = coll_await_flush(collective, waiter);
+        collective->owes_flush = status != GASPI_SUCCESS;
+    }
+    return status;
 }

@@ -5,20 +5,38 @@
 #include "lib/coll/message_exchange.h"
 #include "lib/coll/node/node_setup.h"
 #include "lib/coll/ucc/offload.h"
+#include "lib/net/peer.h"
 #include "lib/state/runtime.h"
+
+/* In a barrier or a reduction of two without offload, each member's message follows its writes to
+ * the other. So only the writer must wait for that remote flush, and can do so after the exchange.
+ */
+static bool may_flush_with_exchange(const struct collective *collective)
+{
+    const struct team *team = collective->team;
+    return team->size == 2 && team->host_count == 2 && collective->skips_offload;
+}
+
+static gaspi_rank_t other_member(const struct team *team)
+{
+    return team->members[!team->position];
+}
 
 static gaspi_return_t flush_remote(struct collective *collective, struct waiter *waiter)
 {
-    if (!collective->is_flushing && !routes_flush_remote())
+    bool is_pair = may_flush_with_exchange(collective);
+    gaspi_rank_t other = is_pair ? other_member(collective->team) : runtime.job.rank;
+    if (!collective->is_flushing &&
+        !routes_flush_remote(is_pair ? FLUSH_ALL_BUT_RANK : FLUSH_ALL, other))
         return out_of_memory("the confirmation of writes");
-    gaspi_return_t status = GASPI_SUCCESS;
-    while (status == GASPI_SUCCESS && !routes_are_flushed())
-        status = coll_pause(collective, waiter, runtime.job.rank);
-    collective->is_flushing = status != GASPI_SUCCESS;
-    if (status != GASPI_SUCCESS)
+    gaspi_return_t status = coll_await_flush(collective, waiter);
+    collective->is_flushing = status == GASPI_TIMEOUT;
+    if (status != GASPI_SUCCESS || !is_pair)
         return status;
-    coll_wait_end(collective, waiter);
-    return coll_check_severed(collective, waiter);
+    if (!routes_flush_remote(FLUSH_ALL_WITH_SEND, other))
+        return out_of_memory("the confirmation of writes");
+    collective->owes_flush = routes_are_flushing() || peers.corrupt_count;
+    return GASPI_SUCCESS;
 }
 
 gaspi_return_t round_prepare_fully(struct collective *collective, struct waiter *waiter)

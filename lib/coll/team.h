@@ -54,6 +54,7 @@ struct collective {
     bool is_flushing, is_exchanging;
 
     struct offload *offload; /* NULL unless the leaders negotiate or use offload */
+    bool owes_flush;         /* a remote flush is to be awaited after the exchange */
     bool skips_offload, is_offered;
     bool has_agreed; /* the members have compared their signatures */
     size_t offered_count;

@@ -59,8 +59,8 @@ static gaspi_return_t await(gaspix_eq_t handle, gaspi_number_t room, gaspix_even
             eq_sleepers++;
             monitor_poll();
         }
-        if (is_sleeper)
-            runtime_test_cancel(stop_sleeping, NULL);
+        if (waiter_should_check(&waiter))
+            runtime_test_cancel(is_sleeper ? stop_sleeping : NULL, NULL);
         tags_reap();
         if (eq->has_events)
             batch.count = eq_take(handle, room, events);

@@ -220,7 +220,7 @@ static void follow_hints(struct watch_set *set)
             if (follow_hint(set, word * 64 + bit))
                 continue;
             *hints &= ~(UINT64_C(1) << bit);
-            /* Pairs with the fence in notification_set's futex_event_signal. */
+            /* Pairs with the fence in notification_announce. */
             atomic_thread_fence(memory_order_seq_cst);
             follow_hint(set, word * 64 + bit);
         }

@@ -18,6 +18,7 @@ struct segment {
     char *mapping;
     struct segment_layout layout;
     _Atomic unsigned holders; /* the table or the deregistration, and blocked calls */
+    _Atomic unsigned loans;
     bool is_deleted;
     unsigned transports; /* a bit for each transport with which it is registered */
     struct pending_op deregistration;
@@ -44,7 +45,7 @@ void region_drop(struct region *region)
     if (--segment->holders)
         return;
     /* Neighbours keep their mappings until the id is used again, so unmapping frees no page. */
-    if (segment->is_deleted)
+    if (segment->is_deleted && routes.shares_memory)
         shared_discard(segment->mapping, segment->layout.trailer_offset);
     munmap(segment->mapping, segment->layout.file_size);
     fd_close(&region->descriptor.file.fd);
@@ -64,6 +65,27 @@ struct region *region_hold(gaspi_segment_id_t id)
         segment_of(region)->holders++;
     rcu_read_unlock();
     return region;
+}
+
+void region_begin_loan(struct region *region)
+{
+    segment_of(region)->holders++;
+    segment_of(region)->loans++;
+}
+
+void region_end_loan(struct region *region)
+{
+    segment_of(region)->loans--;
+    futex_event_signal(&runtime.wakeup);
+    region_drop(region);
+}
+
+void region_await_loans(struct region *region)
+{
+    struct waiter waiter =
+        WAITER_FOR(GASPI_BLOCK, "gaspi_segment_delete of segment %u", region->descriptor.id);
+    while (segment_of(region)->loans && waiter_pause(&waiter, &runtime.wakeup, 0) == GASPI_SUCCESS)
+        continue;
 }
 
 static struct region *find_served(gaspi_segment_id_t id, uint32_t generation)

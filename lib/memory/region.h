@@ -54,6 +54,13 @@ void region_drop(struct region *region);
 /* The same, for runtime_test_cancel. */
 void region_drop_held(void *region);
 
+/* A *loan* lets a peer read from the region for a while, so its deletion waits for the loan's end.
+ * It begins in the RCU section that has found the region. */
+void region_begin_loan(struct region *region);
+void region_end_loan(struct region *region);
+/* Between the region's last RCU section and region_stop_serving. */
+void region_await_loans(struct region *region);
+
 /* Which peers have confirmed a registration, so that repeating it is cheap. */
 bool region_is_registered(struct region *region, gaspi_rank_t rank);
 void region_set_registered(struct region *region, gaspi_rank_t rank);

@@ -38,11 +38,12 @@ gaspi_return_t segment_delete(gaspi_segment_id_t id)
         remote_segment_unregister_own(id);
         rcu_synchronize();
         observers_notify(&segment_deletions, id);
-        region_stop_serving(region);
     }
     pthread_mutex_unlock(&table_lock);
     if (!region)
         return GASPI_ERR_INV_SEG;
+    region_await_loans(region);
+    region_stop_serving(region);
     rpcs_forget(MESSAGE_REGISTER, &region->descriptor, sizeof region->descriptor);
     return region_destroy(region);
 }

@@ -226,9 +226,10 @@ void routes_progress_notifications(void)
     cancel_restore(cancel_state);
 }
 
-bool routes_flush_remote(void)
+bool routes_flush_remote(enum flush_scope scope, gaspi_rank_t rank)
 {
-    struct request request = {.opcode = OPCODE_REMOTE_FLUSH, .completion = &remote_flush};
+    struct request request = {
+        .opcode = OPCODE_REMOTE_FLUSH, .rank = rank, .completion = &remote_flush, .scope = scope};
     for (unsigned index = 0; index < TRANSPORT_MAX; index++) {
         struct transport *transport = routes.open[index];
         if (transport && !(transport->capabilities & CAN_COMPLETE_VISIBLY) &&
@@ -236,6 +237,11 @@ bool routes_flush_remote(void)
             return false;
     }
     return true;
+}
+
+bool routes_are_flushing(void)
+{
+    return !completion_is_done(&remote_flush);
 }
 
 bool routes_are_flushed(void)

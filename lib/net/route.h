@@ -23,7 +23,9 @@ gaspi_return_t routes_publish(unsigned options);
 /* See PROGRESS_NOTIFICATIONS. */
 void routes_progress_notifications(void);
 /* Begins to make all completed writes visible at their targets. False without memory. */
-bool routes_flush_remote(void);
+bool routes_flush_remote(enum flush_scope scope, gaspi_rank_t rank);
+/* Whether that has not been seen to end. */
+bool routes_are_flushing(void);
 /* Makes progress. True once those writes are visible. */
 bool routes_are_flushed(void);
 /* True once all transports are through with the step. */

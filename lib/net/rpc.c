@@ -7,6 +7,7 @@
 #include "common/shortage.h"
 #include "lib/net/peer.h"
 #include "lib/state/runtime.h"
+#include "lib/util/spinlock.h"
 
 struct rpc {
     struct rpc *next;
@@ -21,7 +22,7 @@ struct rpc {
     uint64_t value;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct spinlock lock;
 static struct rpc **rpcs; /* a list for each rank */
 static size_t open_counts[MESSAGE_TYPE_COUNT];
 static _Atomic uint64_t last_serial;
@@ -68,8 +69,8 @@ static struct rpc *find_timed_out(const struct rpc_request *request)
 
 static struct rpc *claim(const struct rpc_request *request, bool *is_new)
 {
-    pthread_mutex_lock(&lock);
-    struct rpc *rpc = find_timed_out(request);
+    spinlock_lock(&lock, SIZE_MAX);
+    struct rpc *rpc = request->is_new ? NULL : find_timed_out(request);
     *is_new = !rpc;
     if (!rpc && (rpc = malloc(sizeof *rpc))) {
         *rpc = (struct rpc){.next = rpcs[request->rank],
@@ -86,26 +87,30 @@ static struct rpc *claim(const struct rpc_request *request, bool *is_new)
         rpc->is_awaited = true;
         rpc->caller = pthread_self();
     }
-    pthread_mutex_unlock(&lock);
+    spinlock_unlock(&lock);
     return rpc;
 }
 
 static void release(struct rpc *rpc, bool stays_open)
 {
-    pthread_mutex_lock(&lock);
+    spinlock_lock(&lock, SIZE_MAX);
     rpc->is_awaited = false;
     if (!stays_open)
         forget(rpc);
-    pthread_mutex_unlock(&lock);
+    spinlock_unlock(&lock);
+}
+
+static void send_withdrawal(const struct rpc *rpc)
+{
+    message_send_retrying(
+        rpc->rank, (struct message_head){.type = rpc->withdrawal, .subject = rpc->id}, NULL, 0);
 }
 
 /* A cancelled RPC must not stay open, or another thread's request would continue it. */
 static void cancel(void *held)
 {
-    struct rpc *rpc = held;
-    message_send_retrying(
-        rpc->rank, (struct message_head){.type = rpc->withdrawal, .subject = rpc->id}, NULL, 0);
-    release(rpc, false);
+    send_withdrawal(held);
+    release(held, false);
 }
 
 static gaspi_return_t issue(const struct rpc_request *request, uint64_t rpc)
@@ -128,11 +133,22 @@ static gaspi_return_t await_reply(struct rpc *rpc, struct waiter *waiter, uint64
                 *value = rpc->value;
             return rpc->status;
         }
-        if (is_cancellable && waiter->will_sleep)
+        if (is_cancellable && waiter_should_check(waiter))
             runtime_test_cancel(cancel, rpc);
         status = is_silent ? GASPI_ERROR : waiter_pause(waiter, &runtime.wakeup, WAIT_FOR_MESSAGE);
     }
     return status;
+}
+
+static gaspi_return_t await_or_withdraw(struct rpc *rpc, struct waiter *waiter, uint64_t *value,
+                                        gaspi_timeout_t delay)
+{
+    struct waiter brief = waiter_start(delay);
+    gaspi_return_t status = await_reply(rpc, &brief, value, false);
+    if (status != GASPI_TIMEOUT)
+        return status;
+    send_withdrawal(rpc);
+    return await_reply(rpc, waiter, value, false);
 }
 
 gaspi_return_t rpc_call(const struct rpc_request *request, struct waiter *waiter, uint64_t *value)
@@ -141,7 +157,7 @@ gaspi_return_t rpc_call(const struct rpc_request *request, struct waiter *waiter
     struct rpc *rpc = claim(request, &is_new);
     if (!rpc)
         return out_of_memory("a message");
-    gaspi_return_t status = GASPI_SUCCESS;
+    gaspi_return_t status = !is_new && request->withdraw_after ? GASPI_TIMEOUT : GASPI_SUCCESS;
     if (is_new) {
         waiter->timeout = larger(waiter->timeout, request->least_timeout);
         status = peer_is(request->rank, PEER_CORRUPT) ? GASPI_ERROR : issue(request, rpc->id);
@@ -149,7 +165,9 @@ gaspi_return_t rpc_call(const struct rpc_request *request, struct waiter *waiter
             out_of_memory("a message");
     }
     if (status == GASPI_SUCCESS)
-        status = await_reply(rpc, waiter, value, request->is_cancellable);
+        status = request->withdraw_after
+                     ? await_or_withdraw(rpc, waiter, value, request->withdraw_after)
+                     : await_reply(rpc, waiter, value, request->is_cancellable);
     release(rpc, status == GASPI_TIMEOUT);
     return status;
 }
@@ -162,13 +180,13 @@ void rpc_reply(gaspi_rank_t caller, uint64_t rpc, gaspi_return_t status, uint64_
 
 static void rpc_on_reply(const struct message *message)
 {
-    pthread_mutex_lock(&lock);
+    spinlock_lock(&lock, SIZE_MAX);
     struct rpc *rpc = find(message->head.subject);
     if (rpc && !rpc->has_reply && message_read(message, &rpc->value, sizeof rpc->value)) {
         rpc->status = message->head.detail;
         rpc->has_reply = true;
     }
-    pthread_mutex_unlock(&lock);
+    spinlock_unlock(&lock);
     futex_event_signal(&runtime.wakeup);
 }
 
@@ -179,12 +197,12 @@ uint64_t rpc_newest(void)
 
 uint64_t rpc_find_open(enum message_type type, gaspi_rank_t rank, uint64_t newest)
 {
-    pthread_mutex_lock(&lock);
+    spinlock_lock(&lock, SIZE_MAX);
     const struct rpc *rpc = rpcs[rank];
     while (rpc && (rpc->type != type || rpc->is_awaited || rpc->id >= newest))
         rpc = rpc->next;
     uint64_t id = rpc ? rpc->id : 0;
-    pthread_mutex_unlock(&lock);
+    spinlock_unlock(&lock);
     return id;
 }
 
@@ -193,7 +211,7 @@ static gaspi_return_t try_to_withdraw(uint64_t id, enum message_type withdrawal)
 {
     gaspi_rank_t rank = (gaspi_rank_t)id;
     bool is_silent = peer_is(rank, PEER_SILENT | PEER_CORRUPT);
-    pthread_mutex_lock(&lock);
+    spinlock_lock(&lock, SIZE_MAX);
     struct rpc *rpc = find(id);
     bool is_over = !rpc || rpc->has_reply || is_silent;
     bool must_send = !is_over && !rpc->is_withdrawn;
@@ -201,14 +219,14 @@ static gaspi_return_t try_to_withdraw(uint64_t id, enum message_type withdrawal)
         rpc->is_withdrawn = true;
     if (is_over && rpc && !rpc->is_awaited)
         forget(rpc);
-    pthread_mutex_unlock(&lock);
+    spinlock_unlock(&lock);
     struct message_head head = {.type = withdrawal, .subject = id};
     if (!must_send || message_send(rank, head, NULL, 0) == GASPI_SUCCESS)
         return is_over ? GASPI_SUCCESS : GASPI_TIMEOUT;
-    pthread_mutex_lock(&lock);
+    spinlock_lock(&lock, SIZE_MAX);
     if ((rpc = find(id)))
         rpc->is_withdrawn = false;
-    pthread_mutex_unlock(&lock);
+    spinlock_unlock(&lock);
     return out_of_memory("a message");
 }
 
@@ -226,7 +244,7 @@ gaspi_return_t rpc_withdraw(uint64_t id, enum message_type withdrawal, struct wa
 
 void rpcs_forget(enum message_type type, const void *key, size_t key_size)
 {
-    pthread_mutex_lock(&lock);
+    spinlock_lock(&lock, SIZE_MAX);
     for (gaspi_rank_t rank = 0; open_counts[type] && rank < runtime.job.rank_count; rank++) {
         for (struct rpc *rpc = rpcs[rank], *next; rpc; rpc = next) {
             next = rpc->next;
@@ -234,19 +252,19 @@ void rpcs_forget(enum message_type type, const void *key, size_t key_size)
                 forget(rpc);
         }
     }
-    pthread_mutex_unlock(&lock);
+    spinlock_unlock(&lock);
 }
 
 /* Forgets the RPCs that have timed out, and that the ended rank will never answer. */
 static void forget_unanswered(unsigned rank)
 {
-    pthread_mutex_lock(&lock);
+    spinlock_lock(&lock, SIZE_MAX);
     for (struct rpc *rpc = rpcs[rank], *next; rpc; rpc = next) {
         next = rpc->next;
         if (!rpc->is_awaited && !rpc->has_reply && peer_is(rpc->rank, PEER_SILENT))
             forget(rpc);
     }
-    pthread_mutex_unlock(&lock);
+    spinlock_unlock(&lock);
 }
 
 bool rpcs_open(void)

@@ -14,6 +14,7 @@ struct rpc_request {
     const void *key; /* tells a repeated request from a new one */
     size_t key_size;
     bool any_key_continues; /* the thread's open RPC, even with another key */
+    bool is_new;            /* it continues none */
     const void *body;
     size_t body_size;
     /* Sends a new RPC. NULL sends the body to the rank as a message. */
@@ -23,6 +24,10 @@ struct rpc_request {
      * message, as in rpc_withdraw. */
     bool is_cancellable;
     enum message_type withdrawal;
+    /* Optional, for a call that blocks: after this long the peer gets that message too, and the
+     * call waits for the reply, which pthread_cancel cannot end. Such a call gives TIMEOUT at once
+     * where it would continue an RPC. */
+    gaspi_timeout_t withdraw_after;
 };
 
 /* Waits for the reply. Returns the peer's status, or ERROR if the peer has gone without replying.

@@ -83,14 +83,15 @@ static void unlink_timed(struct progress_task *task)
     task->due = 0;
 }
 
-void progress_schedule(struct progress_task *task, uint64_t nanoseconds)
+static void set_due(struct progress_task *task, uint64_t nanoseconds, bool is_postponed)
 {
     uint64_t due = clock_now() + nanoseconds;
     /* A signal handler that interrupted the lock's holder would stop all timers, including those
      * that the handler waits for. */
     sigset_t before = signals_block();
     pthread_mutex_lock(&loop.timed_lock);
-    if (!task->due || due < task->due) {
+    if (is_postponed ? task->due != 0 : !task->due || due < task->due) {
+        bool was_first = loop.timed == task;
         unlink_timed(task);
         struct progress_task **link = &loop.timed;
         while (*link && (*link)->due <= due)
@@ -98,11 +99,21 @@ void progress_schedule(struct progress_task *task, uint64_t nanoseconds)
         task->due = due;
         task->next_timed = *link;
         *link = task;
-        if (loop.timed == task)
+        if (was_first || loop.timed == task)
             set_timer();
     }
     pthread_mutex_unlock(&loop.timed_lock);
     signals_restore(&before);
+}
+
+void progress_schedule(struct progress_task *task, uint64_t nanoseconds)
+{
+    set_due(task, nanoseconds, false);
+}
+
+void progress_postpone(struct progress_task *task, uint64_t nanoseconds)
+{
+    set_due(task, nanoseconds, true);
 }
 
 void progress_cancel(struct progress_task *task)

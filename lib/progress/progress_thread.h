@@ -48,6 +48,8 @@ void progress_remove(int fd);
 void progress_request(struct progress_task *task);
 /* Runs the task after the delay, or sooner if its timer is already due sooner. */
 void progress_schedule(struct progress_task *task, uint64_t nanoseconds);
+/* If the task's timer runs, starts it anew with that delay. */
+void progress_postpone(struct progress_task *task, uint64_t nanoseconds);
 /* Stops the task's timer. On the progress thread, the task may then be freed. */
 void progress_cancel(struct progress_task *task);
 

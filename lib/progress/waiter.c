@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include "common/cancel.h"
 #include "lib/util/rcu.h"
 
 /* A spinning thread yields this often, which tells it whether others want its CPU. */
@@ -11,6 +12,7 @@
 #define SHARED_CPU_TIME (2 * MILLISECOND)
 #define PASSIVE_TIME (200 * MICROSECOND)
 #define RATIONED_TIME (50 * MICROSECOND)
+#define CHECK_INTERVAL (2 * MILLISECOND) /* see waiter_should_check */
 /* A wait that begins this soon after a timeout goes on with the same wait of the program. */
 #define RETRY_TIME MILLISECOND
 /* A yield that takes longer than this has let another thread run. */
@@ -22,6 +24,7 @@
 #define PUBLISH_DELAY (100 * MILLISECOND)
 
 enum { SPINS_PER_CLOCK = 32, TESTS_PER_YIELD = 1024, SLEEPS_AFTER_SLICE = 16 };
+enum { YIELDS_BEFORE_NAP = 64, MOST_YIELDS_PER_NAP = 4096 };
 
 void (*waiter_publish)(const struct wait_reason *reason, uint64_t time, bool has_timed_out);
 
@@ -34,6 +37,7 @@ static _Atomic bool are_interrupted;
 /* What this thread's last yield has told it about its CPU. */
 static THREAD_LOCAL struct {
     bool is_shared;
+    unsigned shared_yields; /* in a row */
     unsigned sleeps_due;
     unsigned failed_tests;
 } cpu;
@@ -75,9 +79,21 @@ static bool receive(unsigned flags)
            hooks.receive(flags);
 }
 
+/* Two threads that yield to each other can stay on one CPU for long while another is idle, since
+ * the kernel looks for an idle CPU at a wake-up. So they nap now and then, and ever more rarely. */
+static bool should_nap(void)
+{
+    unsigned yields = cpu.shared_yields = cpu.is_shared ? cpu.shared_yields + 1 : 0;
+    return !host_is_crowded && yields >= YIELDS_BEFORE_NAP &&
+           (!(yields & (yields - 1)) || yields % MOST_YIELDS_PER_NAP == 0);
+}
+
 static void yield(struct waiter *waiter, uint64_t now)
 {
-    sched_yield();
+    if (waiter->timeout != GASPI_TEST && should_nap())
+        sleep_uncancelled(MICROSECOND);
+    else
+        sched_yield();
     waiter->last_yield = clock_now();
     uint64_t taken = waiter->last_yield - now;
     cpu.is_shared = taken > SWITCH_TIME;
@@ -100,8 +116,6 @@ static gaspi_return_t time_out(const struct waiter *waiter)
 
 static void publish_wait_reason(struct waiter *waiter, uint64_t now)
 {
-    if (!waiter->began)
-        waiter->began = now;
     if (waiter_publish && !this_thread.published_wait && now - waiter->began > PUBLISH_DELAY)
         waiter_publish(&waiter->wait_reason, waiter->began, false);
 }
@@ -130,10 +144,14 @@ static void sleep_on(struct waiter *waiter, struct futex_event *wakeup, unsigned
         return;
     }
     uint64_t longest = LONGEST_SLEEP;
-    if ((flags & (WAIT_FOR_NIC | WAIT_FOR_FLUSH)) && hooks.has_silent_transport)
+    if ((flags & (WAIT_FOR_NIC | WAIT_FOR_COMPLETION)) && hooks.has_silent_transport)
         longest = smaller(flags & WAIT_FOR_NIC ? LONGEST_NAP : LONGEST_SLEEP,
                           (now - waiter->quiet_since) / 8 + 10 * MICROSECOND);
+    if ((flags & WAIT_UNFENCED) && waiter->armed != waiter->slept_on)
+        longest = smaller(longest, STORE_DELAY);
     futex_event_sleep(wakeup, waiter->armed, smaller(longest, waiter->deadline - now));
+    if ((flags & WAIT_UNFENCED) && clock_now() - now >= STORE_DELAY)
+        waiter->slept_on = waiter->armed;
     waiter->armed_wakeup = NULL;
     if (cpu.sleeps_due)
         cpu.sleeps_due--;
@@ -180,6 +198,11 @@ static NOINLINE gaspi_return_t pause_by_clock(struct waiter *waiter, struct fute
         timed_out.ended = now;
         return time_out(waiter);
     }
+    if (!waiter->began)
+        waiter->began = waiter->last_check = now;
+    waiter->is_check_due = now - waiter->last_check >= CHECK_INTERVAL;
+    if (waiter->is_check_due)
+        waiter->last_check = now;
     publish_wait_reason(waiter, now);
     if (has_progressed)
         return GASPI_SUCCESS;
@@ -200,13 +223,17 @@ gaspi_return_t waiter_pause(struct waiter *waiter, struct futex_event *wakeup, u
         return pause_for_test(waiter, flags);
     /* A thread that is about to sleep leaves the transports to the progress thread. */
     bool has_progressed = !waiter->will_sleep && receive(flags);
-    if (has_progressed)
-        waiter_refresh(waiter);
+    waiter->is_check_due = false;
     /* What came first is likely to end the wait, so the clock is not read for it. */
     if (has_progressed && !waiter->has_received) {
         waiter->has_received = true;
+        waiter_refresh(waiter);
         return GASPI_SUCCESS;
     }
+    /* Other threads' traffic does not keep a passive receiver awake. */
+    has_progressed &= !(flags & WAIT_PASSIVELY);
+    if (has_progressed)
+        waiter_refresh(waiter);
     if (++waiter->spins % SPINS_PER_CLOCK == 0 || has_progressed || cpu.is_shared ||
         host_is_crowded)
         return pause_by_clock(waiter, wakeup, flags, has_progressed);

@@ -23,9 +23,10 @@
 enum wait_flag {
     WAIT_FOR_MESSAGE = 1, /* receive on every transport that can, not only with CAN_POLL_DATA */
     WAIT_FOR_NIC = 2,     /* a NIC may end the wait, and it signals no futex event */
-    /* A flush ends the wait. A silent transport need not signal that, so the naps grow. */
-    WAIT_FOR_FLUSH = 4,
-    WAIT_PASSIVELY = 8, /* the program expects the call to leave the CPU to others */
+    /* A completion ends the wait. A silent transport need not signal that, so the naps grow. */
+    WAIT_FOR_COMPLETION = 4,
+    WAIT_UNFENCED = 8,   /* the producer may miss a fresh arming; see STORE_DELAY */
+    WAIT_PASSIVELY = 16, /* the program expects the call to leave the CPU to others */
 };
 
 /* What a call waits for, for gaspi_run's status report. */
@@ -42,11 +43,13 @@ struct waiter {
     uint64_t last_yield;
     uint64_t yielded; /* time that other threads have had of the CPU since `quiet_since` */
     unsigned spins;
+    uint64_t last_check;
+    bool is_check_due; /* until the next pause */
     bool has_received;
     bool will_sleep; /* past polling */
     const struct futex_event *armed_wakeup;
-    uint32_t armed;
-    uint64_t began; /* 0 until the clock is first read */
+    uint32_t armed, slept_on; /* values of the futex event: now, and in a sleep of STORE_DELAY */
+    uint64_t began;           /* 0 until the clock is first read */
     struct wait_reason wait_reason;
 };
 
@@ -100,6 +103,12 @@ uint64_t deadline_of(gaspi_timeout_t timeout);
 
 /* SUCCESS means: check the condition again. Otherwise TIMEOUT or NOINIT. */
 gaspi_return_t waiter_pause(struct waiter *waiter, struct futex_event *wakeup, unsigned flags);
+
+/* Whether it is time to look for rare events, such as a death or a cancellation. */
+static inline bool waiter_should_check(const struct waiter *waiter)
+{
+    return waiter->will_sleep || waiter->is_check_due;
+}
 
 /* Makes the waiter spin again, after one thing has come and the next is likely to follow soon. */
 static inline void waiter_refresh(struct waiter *waiter)

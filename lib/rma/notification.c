@@ -8,6 +8,14 @@
 #include "lib/state/config.h"
 #include "lib/state/runtime.h"
 
+/* After a short wait, a wake-up that comes STORE_DELAY late would matter. */
+static void note_sleep(struct notifications *notifications, const struct waiter *waiter)
+{
+    if (!(notifications->interest & INTEREST_IN_WAKE_UP) &&
+        clock_now() - waiter->quiet_since < 10 * STORE_DELAY)
+        notifications->interest |= INTEREST_IN_WAKE_UP;
+}
+
 static gaspi_return_t await_in(struct region *region, size_t first, size_t end,
                                gaspi_notification_id_t *found, gaspi_timeout_t timeout)
 {
@@ -17,7 +25,7 @@ static gaspi_return_t await_in(struct region *region, size_t first, size_t end,
         end - first > 1 ? "gaspi_notify_waitsome on segment %u for notifications %u to %u"
                         : "gaspi_notify_waitsome on segment %u for notification %u",
         region->descriptor.id, (unsigned)first, (unsigned)end - 1);
-    unsigned flags = region->has_silent_notifications ? WAIT_FOR_NIC : 0;
+    unsigned flags = WAIT_UNFENCED | (region->has_silent_notifications ? WAIT_FOR_NIC : 0);
     for (;;) {
         if (routes.needs_notification_progress)
             routes_progress_notifications();
@@ -26,10 +34,13 @@ static gaspi_return_t await_in(struct region *region, size_t first, size_t end,
             *found = (gaspi_notification_id_t)id;
             return GASPI_SUCCESS;
         }
-        if (waiter.will_sleep && regions[region->descriptor.id] != region)
-            return runtime_is_up() ? GASPI_ERR_INV_SEG : GASPI_ERR_NOINIT;
-        if (waiter.will_sleep)
+        if (waiter_should_check(&waiter)) {
+            if (regions[region->descriptor.id] != region)
+                return runtime_is_up() ? GASPI_ERR_INV_SEG : GASPI_ERR_NOINIT;
             runtime_test_cancel(region_drop_held, region);
+            if (waiter.will_sleep)
+                note_sleep(notifications, &waiter);
+        }
         gaspi_return_t status = waiter_pause(&waiter, &notifications->wakeup, flags);
         if (status != GASPI_SUCCESS)
             return status;

@@ -1,34 +1,41 @@
+/* The receiving side of passive messages. */
 #include "lib/rma/passive.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/list.h"
 #include "common/shortage.h"
-#include "lib/memory/region.h"
-#include "lib/net/peer.h"
 #include "lib/net/rpc.h"
-#include "lib/state/config.h"
+#include "lib/rma/loan.h"
+#include "lib/rma/offer.h"
 #include "lib/state/runtime.h"
+#include "lib/util/spinlock.h"
 
 struct offer {
     struct list_node node;
     uint64_t rpc;
     size_t size;
     gaspi_rank_t sender;
-    char bytes[];
+    const char *data;            /* NULL until a receive has begun to borrow it */
+    struct borrowing *borrowing; /* NULL for a copy */
+    bool is_claimed;             /* by a receive that begins to borrow it, without the lock */
+    bool has_failed;             /* to be borrowed */
+    bool is_answered;            /* it was retracted while it was being borrowed */
+    _Alignas(struct borrowing) char bytes[];
 };
 
-/* The value that answers an offer. */
-enum { OFFER_TAKEN, OFFER_WITHDRAWN };
-
-/* A range of a local segment. */
-struct passive_buffer {
-    size_t segment, offset, size;
+struct polling_receive {
+    const struct passive_buffer *buffer;
+    bool has_message;
+    gaspi_rank_t sender;
+    uint64_t rpc;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* Set while this thread's receive pauses, in which it may run message handlers. */
+static THREAD_LOCAL struct polling_receive *polling_receive;
+
+static struct spinlock lock;
 static struct list offers;
 static _Atomic unsigned offer_count;
 
@@ -40,40 +47,92 @@ static struct offer *remove_offer(struct list_node *previous)
     return offer;
 }
 
+static void free_offer(struct offer *offer)
+{
+    if (offer && offer->borrowing)
+        borrowing_end(offer->borrowing);
+    free(offer);
+}
+
+/* Saves the copy into an offer, if this thread has polled for the message and none is older. */
+static bool hand_over(const struct message *message)
+{
+    struct polling_receive *receive = polling_receive;
+    if (!receive || offer_count || message->size > receive->buffer->size)
+        return false;
+    char *address;
+    rcu_read_lock();
+    bool is_there = passive_buffer_locate(receive->buffer, &address) == GASPI_SUCCESS;
+    if (is_there && message->size)
+        memcpy(address, message->body, message->size);
+    rcu_read_unlock();
+    if (is_there) {
+        receive->sender = message->sender;
+        receive->rpc = message->head.subject;
+        receive->has_message = true;
+        polling_receive = NULL;
+    }
+    return is_there;
+}
+
 static void passive_on_offer(const struct message *message)
 {
-    struct offer *offer = malloc_retrying(sizeof *offer + message->size, "a passive message");
+    struct loan loan;
+    bool lends = message->head.detail == OFFER_LENDS;
+    if (lends ? !message_read(message, &loan, sizeof loan) : hand_over(message))
+        return;
+    struct offer *offer = malloc_retrying(
+        sizeof *offer + (lends ? sizeof(struct borrowing) : message->size), "a passive message");
     if (!offer) {
         rpc_reply(message->sender, message->head.subject, GASPI_ERR_MEMALLOC, 0);
         return;
     }
-    *offer = (struct offer){
-        .rpc = message->head.subject, .size = message->size, .sender = message->sender};
-    if (message->size)
+    *offer = (struct offer){.rpc = message->head.subject,
+                            .size = lends ? loan.size : message->size,
+                            .sender = message->sender,
+                            .data = lends ? NULL : offer->bytes,
+                            .borrowing = lends ? (struct borrowing *)offer->bytes : NULL};
+    if (lends)
+        *offer->borrowing = (struct borrowing){.loan = loan};
+    else if (message->size)
         memcpy(offer->bytes, message->body, message->size);
-    pthread_mutex_lock(&lock);
+    spinlock_lock(&lock, SIZE_MAX);
     list_append(&offers, &offer->node);
     offer_count++;
-    pthread_mutex_unlock(&lock);
+    spinlock_unlock(&lock);
     futex_event_signal(&runtime.wakeup);
 }
 
-/* An offer that a receive has taken already gets its answer from there. */
+/* An offer that a receive has taken already gets its answer from there. One that is being borrowed
+ * is left for a receive to free. */
 static void passive_on_retract(const struct message *message)
 {
     uint64_t rpc = message->head.subject;
-    pthread_mutex_lock(&lock);
+    spinlock_lock(&lock, SIZE_MAX);
     struct list_node *previous = NULL;
-    LIST_FOR_EACH (other, &offers, struct offer, node) {
-        if (other->sender == message->sender && other->rpc == rpc)
+    bool is_found = false;
+    struct offer *removed = NULL;
+    LIST_FOR_EACH (offer, &offers, struct offer, node) {
+        if ((is_found = offer->sender == message->sender && offer->rpc == rpc)) {
+            offer->is_answered = true;
+            if (!offer->borrowing || !(offer->is_claimed || offer->borrowing->remote))
+                removed = remove_offer(previous);
             break;
-        previous = &other->node;
+        }
+        previous = &offer->node;
     }
-    struct offer *offer = remove_offer(previous);
-    pthread_mutex_unlock(&lock);
-    if (offer)
+    spinlock_unlock(&lock);
+    if (is_found)
         rpc_reply(message->sender, rpc, GASPI_SUCCESS, OFFER_WITHDRAWN);
-    free(offer);
+    free(removed);
+}
+
+void passive_detach(void)
+{
+    LIST_FOR_EACH (offer, &offers, struct offer, node)
+        if (offer->borrowing)
+            borrowing_end(offer->borrowing);
+    loans_close();
 }
 
 void passive_close(void)
@@ -82,19 +141,75 @@ void passive_close(void)
         free(remove_offer(NULL));
 }
 
-/* In an RCU section. An empty buffer is valid wherever it is, and has no address. */
-static gaspi_return_t locate(const struct passive_buffer *buffer, char **address)
+/* With the lock. The oldest offer that no thread and no read is busy with, or NULL. */
+static struct offer *find_offer(struct list_node **previous)
 {
-    *address = NULL;
-    if (!buffer->size)
-        return GASPI_SUCCESS;
-    const struct region *region = region_find((gaspi_segment_id_t)buffer->segment);
-    if (!region)
-        return GASPI_ERR_INV_SEG;
-    gaspi_return_t status =
-        range_check(buffer->offset, buffer->size, region->size, GASPI_ERR_INV_LOC_OFF);
-    if (status == GASPI_SUCCESS)
-        *address = region->data + buffer->offset;
+    *previous = NULL;
+    LIST_FOR_EACH (offer, &offers, struct offer, node) {
+        if (!offer->is_claimed &&
+            (!offer->borrowing || completion_is_done(&offer->borrowing->read)))
+            return offer;
+        *previous = &offer->node;
+    }
+    return NULL;
+}
+
+static void borrow(struct offer *offer)
+{
+    const char *data = borrowing_begin(offer->borrowing, offer->sender);
+    spinlock_lock(&lock, SIZE_MAX);
+    offer->is_claimed = false;
+    offer->has_failed = !data;
+    offer->data = data;
+    spinlock_unlock(&lock);
+    futex_event_signal(&runtime.wakeup);
+}
+
+static bool is_lost(const struct offer *offer)
+{
+    return offer->borrowing && (offer->is_answered || offer->has_failed ||
+                                !borrowing_is_sound(offer->borrowing, offer->sender));
+}
+
+enum outcome { NO_OFFER, LOOK_AGAIN, OFFER_RECEIVED };
+
+/* A message that does not fit stays on offer. */
+static gaspi_return_t take_offer(const struct passive_buffer *buffer, gaspi_rank_t *sender,
+                                 enum outcome *outcome)
+{
+    char *address;
+    struct list_node *previous;
+    rcu_read_lock();
+    gaspi_return_t status = passive_buffer_locate(buffer, &address);
+    spinlock_lock(&lock, SIZE_MAX);
+    struct offer *offer = status == GASPI_SUCCESS ? find_offer(&previous) : NULL;
+    bool is_void = offer && is_lost(offer);
+    if (offer && !is_void && offer->size > buffer->size) {
+        status = GASPI_ERR_INV_COMMSIZE;
+        offer = NULL;
+    }
+    bool must_borrow = offer && !is_void && !offer->data;
+    if (must_borrow)
+        offer->is_claimed = true;
+    else if (offer)
+        remove_offer(previous);
+    spinlock_unlock(&lock);
+    if (offer && !is_void && !must_borrow && address) {
+        memcpy(address, offer->data, offer->size);
+        is_void = is_lost(offer);
+    }
+    rcu_read_unlock();
+    *outcome = !offer ? NO_OFFER : is_void || must_borrow ? LOOK_AGAIN : OFFER_RECEIVED;
+    if (must_borrow) {
+        borrow(offer);
+    } else if (offer) {
+        if (!is_void)
+            *sender = offer->sender;
+        if (!offer->is_answered)
+            rpc_reply(offer->sender, offer->rpc, GASPI_SUCCESS,
+                      is_void ? OFFER_WITHDRAWN : OFFER_TAKEN);
+        free_offer(offer);
+    }
     return status;
 }
 
@@ -102,75 +217,7 @@ static gaspi_return_t check_buffer(const struct passive_buffer *buffer)
 {
     char *address;
     rcu_read_lock();
-    gaspi_return_t status = locate(buffer, &address);
-    rcu_read_unlock();
-    return status;
-}
-
-static gaspi_return_t issue_offer(const struct rpc_request *request, uint64_t rpc)
-{
-    const struct passive_buffer *buffer = request->key;
-    struct message_head head = {.type = MESSAGE_OFFER, .subject = rpc};
-    char *address;
-    rcu_read_lock();
-    gaspi_return_t status = locate(buffer, &address);
-    if (status == GASPI_SUCCESS)
-        status = message_send(request->rank, head, address, buffer->size);
-    rcu_read_unlock();
-    return status;
-}
-
-static gaspi_return_t send_buffer(const struct passive_buffer *buffer, gaspi_rank_t rank,
-                                  gaspi_timeout_t timeout)
-{
-    if (rank >= runtime.job.rank_count)
-        return GASPI_ERR_INV_RANK;
-    gaspi_return_t status = check_buffer(buffer);
-    if (status != GASPI_SUCCESS)
-        return status;
-    if (buffer->size > config.passive_transfer_size_max)
-        return GASPI_ERR_INV_COMMSIZE;
-    struct rpc_request request = {.type = MESSAGE_OFFER,
-                                  .rank = rank,
-                                  .key = buffer,
-                                  .key_size = sizeof *buffer,
-                                  .any_key_continues = true,
-                                  .issue = issue_offer,
-                                  .is_cancellable = true,
-                                  .withdrawal = MESSAGE_RETRACT};
-    struct waiter waiter = WAITER_FOR(timeout, "gaspi_passive_send to rank %u", rank);
-    /* A purge in another thread may have withdrawn the offer that this call continues. */
-    for (uint64_t fate = OFFER_WITHDRAWN; status == GASPI_SUCCESS && fate == OFFER_WITHDRAWN;)
-        status = rpc_call(&request, &waiter, &fate);
-    if (status == GASPI_ERROR)
-        peer_fail(rank, NULL);
-    return status;
-}
-
-#pragma weak gaspi_passive_send = pgaspi_passive_send
-gaspi_return_t pgaspi_passive_send(gaspi_segment_id_t segment, gaspi_offset_t offset,
-                                   gaspi_rank_t rank, gaspi_size_t size, gaspi_timeout_t timeout)
-{
-    struct passive_buffer buffer = {.segment = segment, .offset = offset, .size = size};
-    gaspi_return_t status = runtime_enter();
-    return status ? status : runtime_leave(send_buffer(&buffer, rank, timeout));
-}
-
-/* `taken` stays NULL if another thread was faster. A message that does not fit stays on offer. */
-static gaspi_return_t take_offer(const struct passive_buffer *buffer, struct offer **taken)
-{
-    char *address;
-    rcu_read_lock();
-    gaspi_return_t status = locate(buffer, &address);
-    pthread_mutex_lock(&lock);
-    const struct offer *oldest = LIST_ITEM(offers.first, struct offer, node);
-    if (status == GASPI_SUCCESS && oldest && oldest->size > buffer->size)
-        status = GASPI_ERR_INV_COMMSIZE;
-    if (status == GASPI_SUCCESS)
-        *taken = remove_offer(NULL);
-    pthread_mutex_unlock(&lock);
-    if (*taken && address)
-        memcpy(address, (*taken)->bytes, (*taken)->size);
+    gaspi_return_t status = passive_buffer_locate(buffer, &address);
     rcu_read_unlock();
     return status;
 }
@@ -181,19 +228,27 @@ static gaspi_return_t receive(const struct passive_buffer *buffer, gaspi_rank_t 
     if (!sender)
         return GASPI_ERR_NULLPTR;
     struct waiter waiter = WAITER_FOR(timeout, "gaspi_passive_receive", 0);
-    struct offer *offer = NULL;
     gaspi_return_t status = check_buffer(buffer);
-    while (status == GASPI_SUCCESS && !offer) {
-        if (waiter.will_sleep && !offer_count)
+    for (enum outcome outcome = NO_OFFER; status == GASPI_SUCCESS && outcome != OFFER_RECEIVED;) {
+        bool is_reading = borrowings_progress();
+        outcome = NO_OFFER;
+        if (offer_count)
+            status = take_offer(buffer, sender, &outcome);
+        if (status != GASPI_SUCCESS || outcome != NO_OFFER)
+            continue;
+        if (waiter_should_check(&waiter))
             runtime_test_cancel(NULL, NULL);
-        status = offer_count
-                     ? take_offer(buffer, &offer)
-                     : waiter_pause(&waiter, &runtime.wakeup, WAIT_FOR_MESSAGE | WAIT_PASSIVELY);
-    }
-    if (offer) {
-        *sender = offer->sender;
-        rpc_reply(offer->sender, offer->rpc, GASPI_SUCCESS, OFFER_TAKEN);
-        free(offer);
+        struct polling_receive polling = {.buffer = buffer};
+        polling_receive = &polling;
+        status =
+            waiter_pause(&waiter, &runtime.wakeup,
+                         WAIT_FOR_MESSAGE | (is_reading ? WAIT_FOR_COMPLETION : WAIT_PASSIVELY));
+        polling_receive = NULL;
+        if (polling.has_message) {
+            *sender = polling.sender;
+            rpc_reply(polling.sender, polling.rpc, GASPI_SUCCESS, OFFER_TAKEN);
+            return GASPI_SUCCESS;
+        }
     }
     return status;
 }
@@ -208,27 +263,9 @@ gaspi_return_t pgaspi_passive_receive(gaspi_segment_id_t segment, gaspi_offset_t
     return status ? status : runtime_leave(receive(&buffer, sender, timeout));
 }
 
-static gaspi_return_t purge(gaspi_timeout_t timeout)
-{
-    struct waiter waiter = WAITER_FOR(timeout, "gaspi_passive_queue_purge", 0);
-    uint64_t newest = rpc_newest();
-    gaspi_return_t status = GASPI_SUCCESS;
-    for (gaspi_rank_t rank = 0; rank < runtime.job.rank_count; rank++)
-        for (uint64_t offer;
-             status == GASPI_SUCCESS && (offer = rpc_find_open(MESSAGE_OFFER, rank, newest));)
-            status = rpc_withdraw(offer, MESSAGE_RETRACT, &waiter);
-    return status;
-}
-
-#pragma weak gaspi_passive_queue_purge = pgaspi_passive_queue_purge
-gaspi_return_t pgaspi_passive_queue_purge(gaspi_timeout_t timeout)
-{
-    gaspi_return_t status = runtime_enter();
-    return status ? status : runtime_leave(purge(timeout));
-}
-
 void passive_open(void)
 {
+    loans_open();
     message_register(MESSAGE_OFFER, passive_on_offer);
     message_register(MESSAGE_RETRACT, passive_on_retract);
 }

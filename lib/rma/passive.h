@@ -5,6 +5,8 @@
 
 #include "lib/net/message.h"
 
+/* At shutdown: before the transports close, and after that. */
+void passive_detach(void);
 void passive_close(void);
 
 /* Registers the message handlers. */

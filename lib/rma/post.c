@@ -128,7 +128,7 @@ static NOINLINE gaspi_return_t write_resolved(struct queue *queue, const struct 
     if (transfer_is_valid(local, local_offset, remote, remote_offset, size)) {
         unsigned index = remote->transport_index;
         struct lane *lane;
-        if (remote->data && queue_is_idle(queue, index)) {
+        if (remote->data && queue_is_idle(queue, index) && !transfer_is_large(size)) {
             if (take_entry(queue, remote->rank)) {
                 copy_bytes(remote->data + remote_offset, local->data + local_offset, size);
                 return end_fast(queue, GASPI_SUCCESS);
@@ -230,7 +230,7 @@ gaspi_return_t pgaspi_write_notify(gaspi_segment_id_t local_id, gaspi_offset_t l
         notification_is_valid(id, value)) {
         unsigned index = remote->transport_index;
         struct lane *lane;
-        if (remote->data && queue_is_idle(queue, index)) {
+        if (remote->data && queue_is_idle(queue, index) && !transfer_is_large(size)) {
             if (take_entry(queue, rank)) {
                 copy_bytes(remote->data + remote_offset, local->data + local_offset, size);
                 notification_set(remote->notifications, id, value);

@@ -14,15 +14,6 @@ struct queue queues[LANE_COUNT];
 static pthread_mutex_t lanes_lock = PTHREAD_MUTEX_INITIALIZER;
 static char *last_posts;
 
-bool queue_take_loss(struct queue *queue)
-{
-    bool has_lost = atomic_exchange(&queue->has_lost_request, false);
-    for (unsigned index = 0; index < TRANSPORT_MAX; index++)
-        if (queue->lanes[index] && queue->lanes[index]->has_lost_request)
-            has_lost |= atomic_exchange(&queue->lanes[index]->has_lost_request, false);
-    return has_lost;
-}
-
 /* Each post writes to its queue's `last_post`, so those share no cache line with anything. */
 bool queues_open(void)
 {
@@ -118,6 +109,7 @@ static struct lane *lane_of(struct queue *queue, unsigned transport_index)
         struct lane initial = {.transport = routes.open[transport_index],
                                .queue = (gaspi_queue_id_t)(queue - queues),
                                .busy_lanes = &queue->busy_lanes,
+                               .has_lost_request = &queue->has_lost_request,
                                .bit = 1U << transport_index,
                                .wakeup = &queue->wakeup};
         int cancel_state = cancel_disable();
@@ -129,11 +121,15 @@ static struct lane *lane_of(struct queue *queue, unsigned transport_index)
     return lane;
 }
 
-static bool is_mapped(const struct request *request)
+static bool is_for_core(const struct request *request)
 {
-    for (unsigned i = 0; i < request->count; i++)
-        if (!request->transfers[i].remote->data)
+    for (unsigned i = 0; i < request->count; i++) {
+        const struct transfer *transfer = &request->transfers[i];
+        if (!transfer->remote->data ||
+            (request->opcode == OPCODE_WRITE && transfer->remote->transport &&
+             transfer_is_large(transfer->size)))
             return false;
+    }
     return !request->notified_remote || request->notified_remote->notifications;
 }
 
@@ -148,7 +144,7 @@ gaspi_return_t queue_post(struct queue *queue, const struct request *request)
 {
     const struct remote_segment *remote =
         request->count ? request->transfers[0].remote : request->notified_remote;
-    if (!remote || (is_mapped(request) && queue_is_idle(queue, remote->transport_index))) {
+    if (!remote || (is_for_core(request) && queue_is_idle(queue, remote->transport_index))) {
         copy_mapped(request);
         return GASPI_SUCCESS;
     }

@@ -23,7 +23,7 @@ struct queue {
     _Atomic unsigned busy_lanes;
     struct lane *_Atomic lanes[OWN_INDEX + 1];
     _Atomic unsigned takeovers;
-    _Atomic bool has_lost_request; /* as a lane's, for entries that gaspi_wait did not free */
+    _Atomic bool has_lost_request; /* see `struct lane`; also for tagged requests */
     struct timed_mutex flushing;
     struct completion flush;
     /* Under `flushing`: whether gaspi_request_wait has begun a flush, and `posted` before that. */
@@ -64,8 +64,6 @@ void queue_read_lock(struct queue *queue);
 bool queue_take_entries(struct queue *queue, gaspi_rank_t rank, unsigned count);
 /* In the same section, after a post has failed. Returns the status. */
 gaspi_return_t queue_refund(struct queue *queue, unsigned count, gaspi_return_t status);
-/* Whether a request has been lost since this was last asked. */
-bool queue_take_loss(struct queue *queue);
 /* Carries out a write or a read, or hands it to its lane. It takes no entries. */
 gaspi_return_t queue_post(struct queue *queue, const struct request *request);
 /* Has the lanes release the completions that are due. */

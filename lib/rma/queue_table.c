@@ -12,7 +12,7 @@ static void start_queue(struct queue *queue)
     tags_free_complete(queue);
     tags_bind(queue, GASPIX_EQ_NONE);
     queue_reset_limit(queue);
-    queue_take_loss(queue);
+    queue->has_lost_request = false;
 }
 
 void queues_create_configured(void)

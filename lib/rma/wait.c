@@ -1,6 +1,7 @@
 #include "lib/rma/wait.h"
 
 #include "lib/net/peer.h"
+#include "lib/net/route.h"
 #include "lib/rma/queue.h"
 #include "lib/rma/tags.h"
 #include "lib/state/config.h"
@@ -51,18 +52,21 @@ static gaspi_return_t drain(struct queue *queue, struct waiter *waiter)
     waiter_refresh(waiter);
     flush(queue);
     while (!is_flushed(queue) &&
-           (status = waiter_pause(waiter, &queue->wakeup, WAIT_FOR_FLUSH)) == GASPI_SUCCESS)
+           (status = waiter_pause(waiter, &queue->wakeup, WAIT_FOR_COMPLETION)) == GASPI_SUCCESS)
         continue;
     unlock_flushing(queue);
     return status;
 }
 
-bool queues_are_drained(void)
+bool queues_are_drained(bool ignores_neighbours)
 {
+    unsigned ignored = QUEUE_HAS_TAGS;
+    for (unsigned index = 0; index < TRANSPORT_MAX; index++)
+        ignored |= routes.open[index] && routes.open[index]->is_local ? 1U << index : 0;
     bool are_drained = true;
     for (struct queue *queue = queues; queue < queues + LANE_COUNT; queue++) {
         flush(queue);
-        are_drained &= is_flushed(queue);
+        are_drained &= is_flushed(queue) || (ignores_neighbours && !(queue->busy_lanes & ~ignored));
     }
     return are_drained;
 }
@@ -100,8 +104,8 @@ static gaspi_return_t complete(gaspi_queue_id_t id, gaspi_timeout_t timeout, boo
      * wait has covered those entries too. */
     if (unwaited)
         freed = smaller(freed, larger(unwaited, waited));
-    bool has_failed =
-        peers.corrupt_count && (queue_take_loss(queue) || has_posted_to_corrupt(queue, freed));
+    bool has_failed = peers.corrupt_count && (atomic_exchange(&queue->has_lost_request, false) ||
+                                              has_posted_to_corrupt(queue, freed));
     return reports_failure && has_failed ? GASPI_ERROR : GASPI_SUCCESS;
 }
 

@@ -5,6 +5,6 @@
 #include <stdbool.h>
 
 /* For the shutdown: moves the requests of all queues on, without waiting or freeing entries. */
-bool queues_are_drained(void);
+bool queues_are_drained(bool ignores_neighbours);
 
 #endif

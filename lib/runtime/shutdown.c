@@ -27,6 +27,8 @@
 #define RETRY_DELAY (200 * MICROSECOND)
 #define RETURN_TIME (4 * LONGEST_SLEEP) /* for blocked calls to notice, and return */
 #define STUCK_TIME (3 * SECOND)         /* that the progress thread may go without using CPU */
+/* A signal handler may have interrupted a copy to a neighbour, which then never ends. */
+#define INTERRUPTED_TIME (500 * MILLISECOND)
 #define WATCH_INTERVAL (10 * MILLISECOND)
 
 enum stage {
@@ -48,6 +50,7 @@ static struct {
     struct progress_task task;
     _Atomic enum stage stage;
     _Atomic bool has_interrupted_call; /* which cannot be waited for */
+    _Atomic bool is_inside_call;       /* the same, but not merely assumed, as it is at exit */
     _Atomic bool awaits_others;        /* other ranks or threads, so the caller's timeout counts */
     struct futex_event wakeup;
 
@@ -89,6 +92,7 @@ void shutdown_free_all(void)
     worker_close();
     progress_forget_tasks();
     groups_close();
+    passive_detach();
     remote_segments_close();
     routes_close();
     pending_close();
@@ -117,7 +121,8 @@ static bool take_steps(void)
         return false;
     }
     if (leaving.stage == STAGE_DRAIN) {
-        leaving.awaits_others = !queues_are_drained() || !routes_leave(LEAVE_DELIVER);
+        bool is_stuck = leaving.is_inside_call && has_stage_lasted(INTERRUPTED_TIME);
+        leaving.awaits_others = !queues_are_drained(is_stuck) || !routes_leave(LEAVE_DELIVER);
         if (leaving.awaits_others)
             return false;
         enter_stage(STAGE_GOODBYE);
@@ -173,6 +178,8 @@ static void begin(bool has_interrupted_call)
      * steps that nobody takes. */
     sigset_t before = signals_block();
     bool is_first = atomic_compare_exchange_strong(&runtime.phase, &phase, PHASE_LEAVING);
+    if (is_first || thread_is_in_library())
+        leaving.is_inside_call = thread_is_in_library();
     if (is_first)
         wait_reasons_note_phase(ACTIVITY_LEAVING);
     if (is_first || (phase == PHASE_LEAVING && has_interrupted_call))

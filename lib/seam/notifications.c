@@ -1,5 +1,7 @@
 #include "lib/seam/notifications.h"
 
+#include "common/cancel.h"
+
 enum { SCAN_BLOCK = 64 };
 
 void (*notification_alert_owner)(gaspi_rank_t owner);
@@ -35,6 +37,8 @@ size_t notification_find(const struct notifications *notifications, size_t id, s
 
 void notification_announce(struct notifications *notifications, gaspi_notification_id_t id)
 {
+    /* Its fence also pairs with that in notifications_ask_for. */
+    futex_event_signal(&notifications->wakeup);
     if (notifications->interest & INTEREST_IN_HINTS) {
         size_t hint = id / SLOTS_PER_HINT % HINTS;
         notifications->hints[hint / 64] |= UINT64_C(1) << hint % 64;
@@ -43,4 +47,13 @@ void notification_announce(struct notifications *notifications, gaspi_notificati
         (atomic_fetch_and(&notifications->interest, ~(unsigned)INTEREST_IN_ALERT) &
          INTEREST_IN_ALERT))
         notification_alert_owner(notifications->owner);
+}
+
+void notifications_ask_for(struct notifications *notifications, enum interest interest)
+{
+    if (!(atomic_fetch_or(&notifications->interest, interest | INTEREST_IN_EVENTS) &
+          INTEREST_IN_EVENTS))
+        sleep_uncancelled(STORE_DELAY);
+    /* Pairs with the fence in notification_announce. */
+    atomic_thread_fence(memory_order_seq_cst);
 }

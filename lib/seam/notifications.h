@@ -8,10 +8,18 @@
 #include "common/common.h"
 #include "lib/util/futex_event.h"
 
-/* What the owner of a segment wants of whoever sets a notification, for its event queues. */
+/* What the owner of a segment wants of whoever sets a notification. The first two are for its event
+ * queues.
+ *
+ * While it wants nothing, a sender saves the fence between its store and its look at `interest` and
+ * `wakeup`, so that it need not wait for the slot's cache line. A store that is on its way when the
+ * owner begins to want something is then not announced. So the owner looks at the slots once more
+ * after STORE_DELAY, which is far longer than a CPU keeps a store back. */
 enum interest {
     INTEREST_IN_HINTS = 1,
-    INTEREST_IN_ALERT = 2, /* send it MESSAGE_ALERT; the sender that clears this bit does */
+    INTEREST_IN_ALERT = 2,   /* send it MESSAGE_ALERT; the sender that clears this bit does */
+    INTEREST_IN_EVENTS = 4,  /* it has wanted one of those two, and may do so again */
+    INTEREST_IN_WAKE_UP = 8, /* its threads sleep often */
 };
 
 enum { HINTS = 512, SLOTS_PER_HINT = 128 };
@@ -30,7 +38,7 @@ struct notifications {
 /* Set by the core: sends INTEREST_IN_ALERT's message. */
 extern void (*notification_alert_owner)(gaspi_rank_t owner);
 
-/* Sets the slot's hint, and alerts the owner, as far as `interest` asks for that. */
+/* Wakes the sleepers, and does what `interest` asks for. */
 void notification_announce(struct notifications *notifications, gaspi_notification_id_t id);
 
 /* Sets a notification in memory that is mapped here, behind this thread's earlier stores. */
@@ -39,9 +47,10 @@ static inline void notification_set(struct notifications *notifications, gaspi_n
 {
     /* Pairs with the acquire load in notify_waitsome and the exchange in notify_reset. */
     atomic_store_explicit(&notifications->slots[id], value, memory_order_release);
-    futex_event_signal(&notifications->wakeup);
-    /* Relaxed: it follows the signal's fence, which pairs with that in notifications_ask_for. */
-    if (__builtin_expect(atomic_load_explicit(&notifications->interest, memory_order_relaxed), 0))
+    /* Relaxed, and ordered by the compiler alone: see `enum interest`. */
+    atomic_signal_fence(memory_order_seq_cst);
+    if (UNLIKELY(atomic_load_explicit(&notifications->interest, memory_order_relaxed) ||
+                 futex_event_is_armed(&notifications->wakeup)))
         notification_announce(notifications, id);
 }
 
@@ -62,13 +71,8 @@ static ALWAYS_INLINE gaspi_notification_t notification_reset(struct notification
 /* The first that is set from `id` on, or `end`. */
 size_t notification_find(const struct notifications *notifications, size_t id, size_t end);
 
-/* Slots that are set from now on are announced in that way, and a later scan finds earlier ones. */
-static inline void notifications_ask_for(struct notifications *notifications,
-                                         enum interest interest)
-{
-    notifications->interest |= interest;
-    /* Pairs with the fence in notification_set's futex_event_signal. */
-    atomic_thread_fence(memory_order_seq_cst);
-}
+/* Slots that are set from now on are announced in that way, and a later scan finds earlier ones.
+ * For one thread at a time. The first call for a segment takes STORE_DELAY. */
+void notifications_ask_for(struct notifications *notifications, enum interest interest);
 
 #endif

@@ -19,9 +19,9 @@ struct lane {
     _Atomic unsigned *busy_lanes; /* the queue's; see lane_set_busy */
     unsigned bit;
     gaspi_queue_id_t queue;
-    /* Set it when a request is dropped and its peer marked. The request's entry may be gone by
-     * then, as one thread's wait can overtake another's post. */
-    _Atomic bool has_lost_request;
+    /* The queue's. Set it when a request is dropped and its peer marked. The request's entry may be
+     * gone by then, as one thread's wait can overtake another's post. */
+    _Atomic bool *has_lost_request;
     /* Signal it when another thread than the waiter has made a completion due. */
     struct futex_event *wakeup;
 };
@@ -38,11 +38,18 @@ enum opcode {
     OPCODE_FLUSH,
 
     /* On the control lane. */
-    OPCODE_SEND,   /* reliable and in order; complete once it has left for the kernel or the NIC */
+    OPCODE_SEND,   /* reliable and in order; complete once it needs this process no more */
     OPCODE_ATOMIC, /* needs CAN_DO_ATOMICS; the peer may be the own rank */
     /* Only without CAN_COMPLETE_VISIBLY: makes the completed writes of all lanes visible at their
      * targets. It is extended as OPCODE_FLUSH is, but may fail for lack of memory. */
     OPCODE_REMOTE_FLUSH,
+};
+
+/* How a remote flush treats the request's rank. A transport may take any scope for the first. */
+enum flush_scope {
+    FLUSH_ALL,
+    FLUSH_ALL_BUT_RANK,
+    FLUSH_ALL_WITH_SEND, /* a send to the rank follows at once, and may take its share along */
 };
 
 struct transfer {
@@ -52,6 +59,12 @@ struct transfer {
     size_t remote_offset;
     size_t size; /* never 0 */
 };
+
+/* A write of this size goes to the transport even if it is mapped, so that the target can help. */
+static inline bool transfer_is_large(size_t size)
+{
+    return size >= 128 << 10;
+}
 
 enum atomic_kind { ATOMIC_FETCH_ADD, ATOMIC_COMPARE_SWAP };
 
@@ -78,7 +91,7 @@ struct nic_atomic {
  * deregistered. */
 struct request {
     enum opcode opcode;
-    gaspi_rank_t rank; /* not for flushes */
+    gaspi_rank_t rank; /* for flushes, see `enum flush_scope` */
     /* Optional for writes, reads and sends. The transport calls completion_hold unless the request
      * is complete or dropped at once, and releases it at the completion's `level`. The callback may
      * run under the transport's locks. */
@@ -103,6 +116,7 @@ struct request {
             int *file;
         };
         struct nic_atomic *atomic;
+        enum flush_scope scope; /* of a remote flush */
     };
 };
 

@@ -37,6 +37,9 @@ enum capability {
      * progress thread's job. */
     CAN_POLL_MESSAGES = 1 << 8,
     CAN_POLL_DATA = 1 << 9,
+    /* A read is as a rule no work for the peer. Otherwise a large passive message travels in its
+       offer. */
+    CAN_READ_DIRECTLY = 1 << 10,
 };
 
 enum progress_kind {
@@ -130,8 +133,9 @@ struct transport_host {
     /* Whether another rank has lost the peer, which has not answered this rank's probe since. */
     bool (*is_suspected)(gaspi_rank_t rank);
 
-    /* Upcalls. They come only from the progress thread or from PROGRESS_RECEIVE, one at a time for
-     * a peer. They may post to the control lane and call `act`: hold no lock that those take. */
+    /* Upcalls. They come only from the progress thread, PROGRESS_RECEIVE or PROGRESS_HAND_BACK, one
+     * at a time for a peer. They may post to the control lane and call `act`: hold no lock that
+     * those take. */
 
     /* The message has any alignment. The core closes the file, which is -1 if none came. */
     void (*deliver)(gaspi_rank_t sender, const void *message, size_t size, int file);

@@ -10,7 +10,9 @@
 #define FARSIDE_FUTEX_EVENT_H
 
 #include <stdatomic.h>
-#include <stdint.h>
+#include <stdbool.h>
+
+#include "common/clock.h"
 
 enum { FUTEX_EVENT_ARMED = 1 };
 
@@ -24,12 +26,22 @@ uint32_t futex_event_arm(struct futex_event *wakeup);
 void futex_event_sleep(struct futex_event *wakeup, uint32_t armed, uint64_t nanoseconds);
 void futex_event_wake(struct futex_event *wakeup);
 
+/* Without a fence before it, this may miss a sleeper that has just armed. That one must then look
+ * at its condition again after this long. */
+#define STORE_DELAY (500 * MICROSECOND)
+
+static inline bool futex_event_is_armed(const struct futex_event *wakeup)
+{
+    /* Relaxed: the sleeper takes nothing from the producer through this word. */
+    return atomic_load_explicit(&wakeup->word, memory_order_relaxed) & FUTEX_EVENT_ARMED;
+}
+
 /* Signal-safe. */
 static inline void futex_event_signal(struct futex_event *wakeup)
 {
     /* Pairs with the fence in futex_event_arm. */
     atomic_thread_fence(memory_order_seq_cst);
-    if (atomic_load_explicit(&wakeup->word, memory_order_relaxed) & FUTEX_EVENT_ARMED)
+    if (futex_event_is_armed(wakeup))
         futex_event_wake(wakeup);
 }
 

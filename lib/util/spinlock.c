@@ -7,7 +7,7 @@
 
 enum { SPINS = 200, YIELDS = 50 };
 
-bool spinlock_lock(struct spinlock *spinlock, size_t most_naps)
+bool spinlock_await(struct spinlock *spinlock, size_t most_naps)
 {
     /* Relaxed: only a hint that it is worth trying. */
     for (size_t tries = 0; atomic_load_explicit(&spinlock->is_locked, memory_order_relaxed) ||

@@ -24,7 +24,12 @@ static inline void spinlock_unlock(struct spinlock *spinlock)
     atomic_store_explicit(&spinlock->is_locked, 0, memory_order_release);
 }
 
+bool spinlock_await(struct spinlock *spinlock, size_t most_naps);
+
 /* False after that many naps of 50 us. */
-bool spinlock_lock(struct spinlock *spinlock, size_t most_naps);
+static inline bool spinlock_lock(struct spinlock *spinlock, size_t most_naps)
+{
+    return spinlock_try(spinlock) || spinlock_await(spinlock, most_naps);
+}
 
 #endif

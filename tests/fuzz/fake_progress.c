@@ -71,6 +71,11 @@ void progress_schedule(struct progress_task *task, uint64_t nanoseconds)
     add(&timed, task);
 }
 
+void progress_postpone(struct progress_task *task, uint64_t nanoseconds)
+{
+    (void)task, (void)nanoseconds;
+}
+
 void progress_cancel(struct progress_task *task)
 {
     drop(&timed, task);

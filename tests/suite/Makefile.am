@@ -36,6 +36,7 @@ libsuite_la_SOURCES = \
 	tests/suite/notifications.c \
 	tests/suite/operators.c \
 	tests/suite/ordering.c \
+	tests/suite/pairs.c \
 	tests/suite/passive.c \
 	tests/suite/queues.c \
 	tests/suite/random.c \

@@ -18,6 +18,7 @@ extern const struct test tags_tests[];
 extern const struct test events_tests[];
 extern const struct test atomics_tests[];
 extern const struct test passive_tests[];
+extern const struct test pairs_tests[];
 extern const struct test groups_tests[];
 extern const struct test barriers_tests[];
 extern const struct test reductions_tests[];
@@ -51,6 +52,7 @@ static const struct topic {
     {"events", events_tests},
     {"atomics", atomics_tests},
     {"passive", passive_tests},
+    {"pairs", pairs_tests},
     {"groups", groups_tests},
     {"barriers", barriers_tests},
     {"reductions", reductions_tests},

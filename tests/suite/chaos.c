@@ -163,8 +163,76 @@ static void two_ranks_die(void)
     lose(1U << first | 1U << (first + 1 + draw(5, RANKS - 1)) % RANKS);
 }
 
+enum { HALF = 1 << 20 };
+
+/* False once the peer has died. Whatever arrives must be whole. */
+static bool take_turn(uint64_t turn, gaspi_rank_t peer)
+{
+    static const size_t sizes[] = {8, 1000, 30000, HALF / 4, HALF};
+    gaspi_segment_id_t from = (gaspi_segment_id_t)draw(4 * turn, 2);
+    gaspi_segment_id_t to = (gaspi_segment_id_t)draw(4 * turn + 1, 2);
+    size_t size = sizes[draw(4 * turn + 2, COUNT(sizes))];
+    bool is_passive = size < SIZE && draw(4 * turn + 3, 2);
+    gaspi_return_t status;
+    if ((turn % 2 == 0) == (me < peer)) {
+        fill(base_of(from), size, turn);
+        if (!is_passive)
+            OK(gaspi_write_notify(from, 0, peer, to, HALF, size, peer + me, 1, QUEUE, BLOCK));
+        status =
+            is_passive ? gaspi_passive_send(from, 0, peer, size, BLOCK) : gaspi_wait(QUEUE, BLOCK);
+        EXPECT(status == GASPI_SUCCESS || (status == GASPI_ERROR && is_in(corrupt_ranks(), peer)));
+        return status == GASPI_SUCCESS;
+    }
+    gaspi_rank_t sender = peer;
+    gaspi_notification_id_t id;
+    do
+        status = is_passive ? gaspi_passive_receive(to, HALF, &sender, size, 50)
+                            : gaspi_notify_waitsome(to, peer + me, 1, &id, 50);
+    while (status == GASPI_TIMEOUT && !is_in(corrupt_ranks(), peer));
+    if (status == GASPI_TIMEOUT)
+        return false;
+    OK(status);
+    EQUAL(sender, peer);
+    if (!is_passive)
+        OK(gaspi_notify_reset(to, id, NULL));
+    VERIFY(base_of(to) + HALF, size, turn);
+    return true;
+}
+
+/* Two ranks take turns while the third sleeps, so that each finds the other waiting. One of them is
+ * stopped now and then, and rank 1 dies. Rank 0 then goes on with the third. */
+static void a_rank_dies_in_an_exchange(void)
+{
+    static uint64_t bound[2UL * HALF / sizeof(uint64_t)];
+    start(NULL);
+    new_segment(OWN, sizeof bound);
+    OK(gaspi_segment_use(BOUND, bound, sizeof bound, ALL, BLOCK, 0));
+    if (me == 1)
+        send_later(SIGKILL, (long)(20 * MILLISECOND + draw(2, 100UL * MILLISECOND)), 0);
+    pid_t stopper = me == 0 && draw(1, 2) ? stop_now_and_then() : 0;
+    for (uint64_t turn = 10; me < 2 && take_turn(turn, !me); turn++)
+        continue;
+    if (me == 0) {
+        /* The dead rank's last message may still be on offer. */
+        gaspi_rank_t sender;
+        nap(100);
+        if (gaspi_passive_receive(OWN, HALF, &sender, SIZE - 1, 50) == GASPI_SUCCESS)
+            EQUAL(sender, 1);
+        OK(gaspi_queue_purge(QUEUE, BLOCK));
+        let_go(2);
+    } else {
+        hold_back(1);
+    }
+    for (uint64_t turn = 10; turn < 10 + scaled(100); turn++)
+        EXPECT(take_turn(turn, 2 - me));
+    stop();
+    while (stopper && waitpid(stopper, NULL, 0) != stopper)
+        EQUAL(errno, EINTR);
+}
+
 const struct test chaos_tests[] = {
     {TEST(one_rank_dies, RANKS), .owns_job = true, .lost = 1, .policy = "continue"},
     {TEST(two_ranks_die, RANKS), .owns_job = true, .lost = 2, .policy = "continue"},
+    {TEST(a_rank_dies_in_an_exchange, 3), .owns_job = true, .lost = 1, .policy = "continue"},
     {0},
 };

@@ -15,7 +15,8 @@ tests_unit_unit_SOURCES = \
 	tests/unit/schedule.c \
 	tests/unit/progress.c \
 	tests/unit/threads.c \
-	tests/unit/unit.h
+	tests/unit/unit.h \
+	tests/unit/waiting.c
 tests_unit_unit_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 tests_unit_unit_LDADD = libruntime.la $(CHECK_LIBS)
 

@@ -34,7 +34,7 @@ int main(void)
         {"config", add_config_tests},     {"interfaces", add_interface_tests},
         {"schedule", add_schedule_tests}, {"print", add_print_tests},
         {"queries", add_query_tests},     {"service", add_progress_tests},
-        {"threads", add_thread_tests},
+        {"threads", add_thread_tests},    {"waiting", add_waiting_tests},
     };
     Suite *suite = suite_create("unit");
     for (size_t i = 0; i < COUNT_OF(parts); i++) {

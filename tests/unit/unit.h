@@ -16,6 +16,7 @@ void add_print_tests(TCase *tests);
 void add_query_tests(TCase *tests);
 void add_progress_tests(TCase *tests);
 void add_thread_tests(TCase *tests);
+void add_waiting_tests(TCase *tests);
 
 /* Stands in for the core and the network. This is rank 5 of 8, and local rank 1. Ranks 0 to 3 are
  * on the host FAKE_OTHER_HOST. */

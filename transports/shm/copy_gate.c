@@ -4,6 +4,13 @@
 
 _Static_assert(sizeof(struct gate) <= SEGMENT_TRAILER_SIZE, "the gate fits the trailer");
 
+struct gate *gate_behind(struct notifications *notifications, const struct descriptor *descriptor)
+{
+    struct segment_layout layout = segment_layout(descriptor);
+    return (struct gate *)((char *)notifications - layout.notifications_offset +
+                           layout.trailer_offset);
+}
+
 static bool copy(enum opcode opcode, const struct transfer *transfer)
 {
     const struct descriptor *owner = &transfer->remote->descriptor;

@@ -12,6 +12,9 @@ struct gate {
     _Alignas(128) _Atomic uint32_t copies[UINT16_MAX]; /* under way, by the copier's rank */
 };
 
+/* The gate of the segment whose notifications are mapped there. */
+struct gate *gate_behind(struct notifications *notifications, const struct descriptor *descriptor);
+
 /* False if the kernel forbids it, or for any other reason it could not be done. A write that finds
  * the gate closed succeeds and does nothing; a read is left to the owner, who may be gone. */
 bool gated_copy(struct gate *gate, gaspi_rank_t own_rank, enum opcode opcode,

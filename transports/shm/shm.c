@@ -1,15 +1,12 @@
-/* A neighbour's segment is mapped, and the core then copies by itself. What is left for this file
- * is bound memory, which the kernel copies where it allows that. Everything else, messages
- * included, goes over a Unix socket to the owner's progress thread. */
+/* A neighbour's segment is mapped, and the core then copies by itself. What is left for this
+ * transport is bound memory, large writes and messages. They go through rings to a neighbour that
+ * waits, else by the kernel's copy, else over a Unix socket to the neighbour's progress thread. */
 #include "transports/shm/shm.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -17,12 +14,12 @@
 #include "common/fd.h"
 #include "common/log.h"
 #include "common/settings.h"
-#include "transports/shm/copy_gate.h"
+#include "transports/shm/backstop.h"
+#include "transports/shm/inbound.h"
+#include "transports/shm/shm_lane.h"
+#include "transports/shm/shm_remote.h"
+#include "transports/stream/batch.h"
 #include "transports/stream/stream.h"
-
-enum { WATCHED_BYTES = 4 << 20 }; /* of a mapped segment, from which on its owner is watched */
-/* Neighbours' segments get that fraction of `ulimit -v`, which is meant for the program. */
-enum { ADDRESS_SPACE_SHARE = 16 };
 
 struct shm_address {
     pid_t pid;
@@ -30,21 +27,11 @@ struct shm_address {
     union socket_address socket;
 };
 
-struct shm_remote {
-    struct remote_segment remote;
-    char *mapping; /* NULL if the file is out of reach */
-    size_t mapping_size;
-    struct gate *gate;
-    _Atomic bool allows_cross_copy;
-};
-
 static struct {
     const struct transport_host *host;
     struct transport *transport;
     pthread_mutex_t lock;
     void *regions; /* the first that is registered; each links to the next by `of_transport` */
-    _Atomic size_t mapped_bytes;
-    _Atomic bool has_logged_shortage; /* of a segment that it could not map */
 } shm = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static bool read_address(const struct contact *contact, struct shm_address *address)
@@ -67,7 +54,8 @@ static gaspi_return_t shm_open_transport(struct transport *transport, void *publ
                                          size_t *published_size)
 {
     const struct transport_host *host = transport->host;
-    static const struct stream_kind kind = {.list_addresses = list_addresses};
+    static const struct stream_kind kind = {
+        .list_addresses = list_addresses, .deliver = inbound_accept, .catch_up = inbound_catch_up};
     struct shm_address address = {
         .pid = getpid(), .size = sizeof(sa_family_t), .socket.local.sun_family = AF_UNIX};
     /* Bound without a name, the socket gets an abstract one, which leaves no file behind. */
@@ -82,18 +70,10 @@ static gaspi_return_t shm_open_transport(struct transport *transport, void *publ
     if (host->local_count > 1 && host->launcher_pid && setting_number(SETTING_SHM_CROSS_COPY))
         prctl(PR_SET_PTRACER, host->launcher_pid);
     shm.host = host;
-    shm.has_logged_shortage = false;
+    shm_remotes_open();
     shm.transport = transport;
     shm.regions = NULL;
     return stream_open(transport, &kind, listener);
-}
-
-static struct gate *gate_behind(struct notifications *notifications,
-                                const struct descriptor *descriptor)
-{
-    struct segment_layout layout = segment_layout(descriptor);
-    return (struct gate *)((char *)notifications - layout.notifications_offset +
-                           layout.trailer_offset);
 }
 
 /* Lets no neighbour begin a copy. True once none is in the middle of one. */
@@ -127,7 +107,9 @@ static gaspi_return_t shm_register_region(struct transport *transport, struct re
 
 static bool shm_deregister_region(struct transport *transport, struct region *region)
 {
-    if (!stream_deregister_region(transport, region) || !close_gate(region))
+    /* The write queues come first, since they pass requests on to the stream. */
+    if (shm_lanes_need_region(region) || !stream_deregister_region(transport, region) ||
+        !inbounds_forget_region(region) || !close_gate(region))
         return false;
     pthread_mutex_lock(&shm.lock);
     void **link = &shm.regions;
@@ -151,112 +133,58 @@ static bool shm_leave(struct transport *transport, enum leave_step step)
     return are_closed && stream_leave(transport, step);
 }
 
-static struct shm_remote *remote_of(struct remote_segment *remote)
+static gaspi_return_t send_message(struct lane *control, const struct request *request)
 {
-    return CONTAINER_OF(remote, struct shm_remote, remote);
-}
-
-static bool take_address_space(size_t size)
-{
-    struct rlimit limit = resource_limit(RLIMIT_AS);
-    if (atomic_fetch_add(&shm.mapped_bytes, size) + size <= limit.rlim_cur / ADDRESS_SPACE_SHARE)
-        return true;
-    shm.mapped_bytes -= size;
-    return false;
-}
-
-static void log_shortage(gaspi_rank_t rank, int cause)
-{
-    errno = cause;
-    if (!atomic_exchange(&shm.has_logged_shortage, true))
-        log_line("cannot map a segment of rank %u, and reaches it more slowly: %m; %s", rank,
-                 resource_remedy(cause));
-}
-
-/* Maps the whole file, or else all but the data, or else nothing. */
-static void map(struct shm_remote *remote, gaspi_rank_t rank, const struct descriptor *descriptor)
-{
-    struct segment_layout layout = segment_layout(descriptor);
-    size_t skipped = take_address_space(layout.file_size) ? 0 : SIZE_MAX;
-    if (skipped) {
-        log_shortage(rank, ENOMEM);
-        skipped = layout.notifications_offset;
-        if (!take_address_space(layout.file_size - skipped))
-            return;
+    struct link *link = link_to(control->transport->instance, request->rank);
+    struct outbound *outbound = link ? link->outbound : NULL;
+    if (outbound && outbound_send(outbound, request)) {
+        backstop_cover(outbound);
+        return GASPI_SUCCESS;
     }
-    char *start = shared_attach_from(&descriptor->file, layout.file_size, skipped);
-    if (!start) {
-        shm.mapped_bytes -= layout.file_size - skipped;
-        remote->remote.lacks_file = !is_shortage(errno);
-        if (is_shortage(errno))
-            log_shortage(rank, errno);
-        return;
-    }
-    remote->mapping = start;
-    remote->mapping_size = layout.file_size - skipped;
-    remote->remote.data = skipped || !memory_kind_of(descriptor)->is_in_file ? NULL : start;
-    remote->remote.notifications = (void *)(start + layout.notifications_offset - skipped);
-    remote->gate = gate_behind(remote->remote.notifications, descriptor);
-    remote->allows_cross_copy = !remote->remote.data && setting_number(SETTING_SHM_CROSS_COPY) &&
-                                shared_shows_owner(&descriptor->file);
-}
-
-/* If the file cannot be mapped, requests go over the socket, even to a deleted segment. */
-static struct remote_segment *shm_attach(struct transport *transport, gaspi_rank_t rank,
-                                         const struct descriptor *descriptor)
-{
-    struct shm_remote *remote = calloc(1, sizeof *remote);
-    if (!remote)
-        return NULL;
-    map(remote, rank, descriptor);
-    /* Once the owner has ended, its pid must not be used, nor a large mapping be kept. */
-    if (remote->allows_cross_copy || (remote->mapping && descriptor->size >= WATCHED_BYTES))
-        stream_act(transport, rank, PEER_ACTION_WATCH);
-    return &remote->remote;
-}
-
-static void shm_detach(struct remote_segment *base)
-{
-    struct shm_remote *remote = remote_of(base);
-    if (remote->mapping)
-        munmap(remote->mapping, remote->mapping_size);
-    shm.mapped_bytes -= remote->mapping_size;
-    free(remote);
-}
-
-static bool is_within_reach(const struct request *request)
-{
-    for (unsigned i = 0; i < request->count; i++) {
-        struct remote_segment *remote = request->transfers[i].remote;
-        if (!remote->data && !remote_of(remote)->allows_cross_copy)
-            return false;
-    }
-    return !request->notified_remote || request->notified_remote->notifications;
+    gaspi_return_t status = stream_post(control, request);
+    if (link && !outbound)
+        outbound_note_demand(link, false);
+    return status;
 }
 
 static gaspi_return_t shm_post(struct lane *lane, const struct request *request)
 {
-    if (request->opcode != OPCODE_WRITE && request->opcode != OPCODE_READ)
-        return stream_post(lane, request);
-    /* The pid of a lost peer may belong to another process by now. */
-    if (!is_within_reach(request) || stream_is_pending(lane, request->rank) ||
-        stream_is_lost(shm.transport, request->rank))
-        return stream_post(lane, request);
-    for (unsigned i = 0; i < request->count; i++) {
-        const struct transfer *transfer = &request->transfers[i];
-        struct shm_remote *remote = remote_of(transfer->remote);
-        if (remote->remote.data) {
-            transfer_copy(request->opcode, transfer);
-        } else if (!gated_copy(remote->gate, shm.host->rank, request->opcode, transfer)) {
-            remote->allows_cross_copy = false;
-            struct request rest = *request;
-            rest.transfers += i;
-            rest.count -= i;
-            return stream_post(lane, &rest);
-        }
+    if (request->opcode == OPCODE_SEND)
+        return send_message(lane, request);
+    if (request->opcode == OPCODE_FLUSH) {
+        shm_lane_flush(lane, request->completion);
+        return GASPI_SUCCESS;
     }
-    request_notify_mapped(request);
-    return GASPI_SUCCESS;
+    struct outbound *outbound = NULL;
+    gaspi_return_t status = shm_lane_post(lane, request, &outbound);
+    if (outbound && outbound->writes.lane)
+        backstop_cover(outbound);
+    return status;
+}
+
+static bool shm_progress(struct lane *lane, enum progress_kind kind)
+{
+    if (kind == PROGRESS_RECEIVE) {
+        batches_push(lane->transport->instance);
+        bool has_received = inbounds_poll();
+        return backstop_poll(has_received) || has_received;
+    }
+    if (kind == PROGRESS_HAND_BACK) {
+        bool has_received = inbounds_hand_back();
+        return backstop_hand_back() || has_received;
+    }
+    if (lane != &lane->transport->control)
+        shm_lane_progress(lane);
+    return false;
+}
+
+static void shm_close(struct transport *transport)
+{
+    shm_lanes_close();
+    backstop_close();
+    outbounds_close();
+    inbounds_close();
+    stream_close(transport);
 }
 
 /* The pid, in this PID namespace, of the process that listens at the address. 0 if unknown. */
@@ -288,10 +216,11 @@ const struct transport shm_transport = {
     .name = "shm",
     .is_local = true,
     .capabilities = CAN_SHARE_MEMORY | CAN_WAKE_WAITERS | CAN_COMPLETE_VISIBLY |
-                    CAN_SET_NOTIFICATIONS | CAN_PASS_FILES | CAN_KILL | CAN_REPORT_REFUSALS,
+                    CAN_SET_NOTIFICATIONS | CAN_PASS_FILES | CAN_KILL | CAN_REPORT_REFUSALS |
+                    CAN_POLL_MESSAGES | CAN_POLL_DATA | CAN_READ_DIRECTLY,
     .post = shm_post,
-    .progress = stream_progress,
-    .open_lane = stream_open_lane,
+    .progress = shm_progress,
+    .open_lane = shm_lane_open,
     .register_region = shm_register_region,
     .deregister_region = shm_deregister_region,
     .attach = shm_attach,
@@ -299,5 +228,5 @@ const struct transport shm_transport = {
     .act = shm_act,
     .open = shm_open_transport,
     .leave = shm_leave,
-    .close = stream_close,
+    .close = shm_close,
 };

@@ -10,11 +10,8 @@
 #include "common/log.h"
 #include "lib/util/remote_access.h"
 
-#define BATCH_DELAY (500 * MICROSECOND)
 #define REWATCH_DELAY (20 * MILLISECOND)
 #define STUCK_AFTER (20 * MILLISECOND)
-
-enum { BATCH_BYTES = 256 << 10 };
 
 void link_rewatch(struct progress_task *task)
 {
@@ -115,44 +112,6 @@ void link_resume_sending(struct link *link)
     stream_wake_waiters(link->stream);
 }
 
-static void add_to_batches(struct link *link)
-{
-    struct stream *stream = link->stream;
-    struct link *top = stream->batching;
-    do
-        link->next_batching = top;
-    while (!atomic_compare_exchange_weak(&stream->batching, &top, link));
-    if (!top)
-        progress_schedule(&stream->batch_timer, BATCH_DELAY);
-}
-
-void link_batch(struct link *link)
-{
-    if (link->state != LINK_OPEN || outbox_size(&link->outbox) >= BATCH_BYTES) {
-        link_push(link);
-    } else if (!link->is_batching) {
-        link->is_batching = true;
-        add_to_batches(link);
-    }
-}
-
-void links_push_batches(struct progress_task *task)
-{
-    struct stream *stream = CONTAINER_OF(task, struct stream, batch_timer);
-    for (struct link *next = atomic_exchange(&stream->batching, NULL); next;) {
-        struct link *link = next;
-        next = link->next_batching;
-        if (link_lock_is_stuck(link)) {
-            add_to_batches(link);
-            continue;
-        }
-        pthread_mutex_lock(&link->lock);
-        link->is_batching = false;
-        link_push(link);
-        pthread_mutex_unlock(&link->lock);
-    }
-}
-
 bool link_add_data(struct link *link, const struct frame *frame, const struct region *region,
                    size_t offset)
 {
@@ -182,6 +141,69 @@ bool link_add_read(struct link *link, const struct frame *frame, struct pending_
     return true;
 }
 
+static void note_message(struct link *link, const struct frame *frame)
+{
+    link->socket_messages++;
+    link->told = frame->offset;
+    link_push(link);
+}
+
+static bool add_large_message(struct link *link, const struct frame *frame,
+                              const struct request *request)
+{
+    struct outbox_mark mark = outbox_mark(&link->outbox);
+    char *room = outbox_extend(&link->outbox, sizeof *frame + request->head_size);
+    if (!room ||
+        !outbox_borrow(&link->outbox, request->body, request->body_size, request->completion)) {
+        outbox_revert(&link->outbox, &mark);
+        return false;
+    }
+    memcpy(mempcpy(room, frame, sizeof *frame), request->head, request->head_size);
+    note_message(link, frame);
+    outbox_end_borrowing(&link->outbox);
+    return true;
+}
+
+bool link_add_message(struct link *link, const struct request *request, bool is_for_transport)
+{
+    struct frame frame = {.type = request->file ? FRAME_FILE : FRAME_MESSAGE,
+                          .is_for_transport = is_for_transport,
+                          .offset = link->inbox.applied,
+                          .size = (uint32_t)(request->head_size + request->body_size)};
+    if (request->body_size > COPY_LIMIT && !request->file)
+        return add_large_message(link, &frame, request);
+    size_t size = sizeof frame + frame.size;
+    char *room = request->file || request->completion
+                     ? outbox_add_apart(&link->outbox, size, request->file ? *request->file : -1,
+                                        request->completion)
+                     : outbox_extend(&link->outbox, size);
+    if (!room)
+        return false;
+    if (request->file)
+        *request->file = -1;
+    room = mempcpy(mempcpy(room, &frame, sizeof frame), request->head, request->head_size);
+    if (request->body_size)
+        memcpy(room, request->body, request->body_size);
+    note_message(link, &frame);
+    return true;
+}
+
+/* With the link's lock. */
+static bool complete_confirmed(struct link *link)
+{
+    unsigned count = 0;
+    for (struct pending_read *read;
+         (read = LIST_ITEM(link->reads.first, struct pending_read, node)) && read->covered &&
+         read->covered <= link->confirmed;
+         count++) {
+        list_take(&link->reads);
+        free(read);
+    }
+    if (count)
+        link->reads_completed += count;
+    return count != 0;
+}
+
 void link_complete_read(struct link *link)
 {
     pthread_mutex_lock(&link->lock);
@@ -192,9 +214,21 @@ void link_complete_read(struct link *link)
         notification_set(read->notifications, read->id, 1);
     pthread_mutex_lock(&link->lock);
     list_take(&link->reads);
+    link->reads_completed++;
+    complete_confirmed(link);
     pthread_mutex_unlock(&link->lock);
     free(read);
-    link->reads_completed++;
+}
+
+bool link_confirm(struct link *link, uint64_t bytes)
+{
+    if (bytes <= link->confirmed)
+        return false;
+    pthread_mutex_lock(&link->lock);
+    link->confirmed = bytes;
+    bool has_completed = complete_confirmed(link);
+    pthread_mutex_unlock(&link->lock);
+    return has_completed;
 }
 
 void stream_wake_waiters(struct stream *stream)

@@ -2,7 +2,8 @@
  * that concerns one peer, through any number of connections.
  *
  * Locks are taken in this order: the stream's `receive_lock`, its `owner_lock`, a lane's, a link's.
- * Upcalls are made with the first alone. */
+ * Upcalls are made with the first alone. The locks of shm's rings and lanes come before a lane's.
+ */
 #ifndef FARSIDE_LINK_H
 #define FARSIDE_LINK_H
 
@@ -26,6 +27,7 @@ struct pending_read {
     char *destination;
     uint32_t size;
     gaspi_notification_id_t id;
+    uint64_t covered;                    /* of a remote flush, as its frame's `offset` */
     const struct region *region;         /* that the destination is in */
     struct notifications *notifications; /* NULL if the reply notifies nothing */
 };
@@ -54,9 +56,25 @@ struct inbox {
     const struct region *region;          /* that the destination is in */
     char *message;                        /* assembles one that comes in parts */
     uint64_t received;                    /* bytes, on all connections so far */
+    _Atomic uint64_t applied;             /* those of them that have taken effect */
+    uint32_t messages;                    /* so far */
     int files[2];                         /* for the next FRAME_FILE and the one after it, or -1 */
     bool is_large;                        /* this frame, or the last */
     bool has_replied, has_completed_read; /* `link_receive` acts on these at its end */
+};
+
+/* See batch.h. */
+struct link_batch {
+    bool is_listed; /* on the stream's stack `batching` */
+    bool is_urgent; /* it has held an urgent request back since then */
+    struct link *next;
+    /* The present burst: its length, its last request's time and end in the outbox, and the
+     * stream's `waits` when it began. */
+    unsigned burst;
+    uint64_t last_post, end;
+    unsigned waits;
+    bool is_eager; /* a burst was left to the timer, so bursts are not held back */
+    unsigned eager_bursts;
 };
 
 /* An open link goes back to one of the first two if its connection breaks or is *parked*: closed by
@@ -78,14 +96,15 @@ struct link {
     bool is_blocked;         /* epoll will say when to send again */
     bool is_polled_directly; /* callers read the socket without asking epoll */
     bool is_in_epoll;
-    bool is_parking;  /* FRAME_PARK has gone out, and nothing may follow it */
-    bool is_batching; /* it is on the stream's stack of that name */
-    struct link *next_batching;
+    bool is_parking; /* FRAME_PARK has gone out, and nothing may follow it */
+    struct link_batch batch;
     _Atomic enum link_end last_end;
     _Atomic uint64_t connections; /* so far */
     struct outbox outbox;
     /* The outbox's `added` after the last request of a lane, and after the goodbye; or 0. */
     uint64_t requests_end, goodbye_end;
+    uint32_t socket_messages; /* so far */
+    uint64_t confirmed, told; /* bytes that messages have confirmed to this rank, and to the peer */
     struct list reads;
     _Atomic uint64_t reads_posted, reads_completed;
     uint64_t last_data_read; /* `reads_posted` after the last read that is no remote flush */
@@ -94,7 +113,13 @@ struct link {
     struct outstanding outstanding[LANES];
     /* Under the lock of REMOTE_FLUSH_LANE: writes have completed that may not have arrived. */
     bool is_unflushed;
+    uint64_t unflushed_end; /* in the outbox */
     struct link *next_unflushed;
+
+    /* For shm alone: the rings to and from the peer, or NULL, and how much the first are wanted. */
+    struct outbound *_Atomic outbound;
+    struct inbound *inbound; /* under the receive lock */
+    _Atomic unsigned ring_demand;
 
     /* For the progress thread alone. */
     struct progress_task dialling, abandoning, rewatching;
@@ -121,6 +146,7 @@ struct stream_lane {
 
 struct stream {
     const struct stream_kind *kind;
+    struct transport *transport;
     const struct transport_host *host;
     struct peer_table links;
     struct stream_lane *_Atomic lanes[LANES];
@@ -130,6 +156,7 @@ struct stream {
 
     struct link *_Atomic batching; /* a stack of links with bytes that were held back */
     struct progress_task batch_timer;
+    _Atomic unsigned waits; /* changes whenever a thread of the program waits */
 
     pthread_mutex_t receive_lock;
     int epoll; /* of the open links, so that one descriptor stands for them all */
@@ -138,6 +165,7 @@ struct stream {
     struct link *last_sender;
     unsigned streak; /* of small frames from it */
     unsigned polls;
+    uint64_t postponed; /* when a caller has last set `takeover_timer` */
 
     /* Poll ownership; see polling.h. */
     pthread_mutex_t owner_lock;
@@ -186,23 +214,24 @@ static inline bool link_has_reached(const struct link *link, const struct link_p
 bool link_lock_is_stuck(struct link *link);
 /* Completes the oldest read. */
 void link_complete_read(struct link *link);
+/* Completes the remote flushes that a message has made needless. True if there was one. */
+bool link_confirm(struct link *link, uint64_t bytes);
 void link_poll_directly(struct link *link, bool is_polled_directly);
 void link_resume_sending(struct link *link);
 void stream_wake_waiters(struct stream *stream);
-/* The tasks `rewatching` and `batch_timer`. */
+/* The task `rewatching`. */
 void link_rewatch(struct progress_task *task);
-void links_push_batches(struct progress_task *task);
 
 /* The rest is called with the link's lock. */
 
 /* Sends now, or as soon as there is a connection or room. */
 void link_push(struct link *link);
-/* Sends soon, together with what follows. */
-void link_batch(struct link *link);
 /* These return false without memory. */
 bool link_add_data(struct link *link, const struct frame *frame, const struct region *region,
                    size_t offset);
 bool link_add_read(struct link *link, const struct frame *frame, struct pending_read read);
+/* This one also pushes. */
+bool link_add_message(struct link *link, const struct request *request, bool is_for_transport);
 /* Drops the reads behind that one, or all for NULL, and returns how many. */
 unsigned link_forget_reads(struct link *link, struct list_node *last_kept);
 /* Tells epoll what the link's state calls for. */

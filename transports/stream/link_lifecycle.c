@@ -115,12 +115,14 @@ static void drop_requests(struct link *link, const char *cause)
         return;
     for (unsigned queue = 0; queue < LANE_COUNT; queue++)
         if (!link_has_reached(link, &link->outstanding[queue].posted))
-            link->stream->lanes[queue]->lane.has_lost_request = true;
+            *link->stream->lanes[queue]->lane.has_lost_request = true;
 }
 
 void link_lose(struct link *link, enum peer_report loss, const char *cause)
 {
     struct stream *stream = link->stream;
+    if (stream->kind->catch_up)
+        stream->kind->catch_up(link, true);
     pthread_mutex_lock(&link->lock);
     bool is_first = peer_entry_lose(&link->entry, loss);
     if (is_first) {

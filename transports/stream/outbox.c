@@ -9,7 +9,7 @@
 #include "common/launch/fd_passing.h"
 #include "lib/util/remote_access.h"
 
-enum { SMALLEST_PIECE = 256, LARGEST_PIECE = 64 << 10, VECTORS = 64, SEND_LIMIT = 2 << 20 };
+enum { SMALLEST_PIECE = 256, LARGEST_PIECE = 64 << 10, VECTORS = 64, SEND_LIMIT = 4 << 20 };
 
 struct piece {
     struct list_node node;
@@ -78,6 +78,24 @@ char *outbox_add_apart(struct outbox *outbox, size_t size, int file, struct comp
         completion_hold(completion);
     count_added(outbox, size);
     return piece->copy;
+}
+
+bool outbox_borrow(struct outbox *outbox, const void *bytes, size_t size,
+                   struct completion *completion)
+{
+    if (!outbox_add_apart(outbox, size, -1, completion))
+        return false;
+    piece_of(list_last(&outbox->pieces))->bytes = bytes;
+    return true;
+}
+
+void outbox_end_borrowing(struct outbox *outbox)
+{
+    struct piece *piece = piece_of(list_last(&outbox->pieces));
+    if (!piece)
+        return;
+    memcpy(piece->copy + piece->sent, piece->bytes + piece->sent, piece->size - piece->sent);
+    piece->bytes = piece->copy;
 }
 
 bool outbox_refer(struct outbox *outbox, const void *bytes, size_t size, const void *source,

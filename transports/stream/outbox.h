@@ -26,6 +26,11 @@ char *outbox_extend(struct outbox *outbox, size_t size);
 char *outbox_add_apart(struct outbox *outbox, size_t size, int file, struct completion *completion);
 /* These return false without memory. */
 bool outbox_copy(struct outbox *outbox, const void *bytes, size_t size);
+/* As `outbox_add_apart`, but the bytes are copied only if they are still unsent at
+ * `outbox_end_borrowing`, before which nothing else is added. */
+bool outbox_borrow(struct outbox *outbox, const void *bytes, size_t size,
+                   struct completion *completion);
+void outbox_end_borrowing(struct outbox *outbox);
 /* `source` names the memory's owner, and `is_reply` says that a peer has asked for the bytes. */
 bool outbox_refer(struct outbox *outbox, const void *bytes, size_t size, const void *source,
                   bool is_reply);

@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/signals.h"
+#include "transports/stream/batch.h"
 #include "transports/stream/receive.h"
 
 #define TAKEOVER_DELAY MILLISECOND
@@ -122,8 +123,27 @@ static void on_traffic(struct progress_watch *watch, uint32_t events)
         set_left_to_callers(stream, true);
 }
 
+/* The link to read without asking epoll, or NULL. */
+static struct link *likely_sender(const struct stream *stream)
+{
+    struct link *last = stream->last_sender;
+    return stream->open_links == 1 && last && last->state == LINK_OPEN ? last : stream->last_active;
+}
+
+/* Setting the timer takes a fraction of the time that the progress thread's check would. */
+static void postpone_takeover(struct stream *stream)
+{
+    uint64_t now = clock_now();
+    if (now - stream->postponed > TAKEOVER_DELAY * 3 / 4) {
+        stream->postponed = now;
+        progress_postpone(&stream->takeover_timer, TAKEOVER_DELAY);
+    }
+}
+
 bool stream_poll(struct stream *stream)
 {
+    batches_end_bursts(stream);
+    batches_push(stream);
     if (pthread_mutex_trylock(&stream->receive_lock) != 0)
         return false;
     int cancel_state = cancel_disable();
@@ -131,11 +151,14 @@ bool stream_poll(struct stream *stream)
     atomic_store_explicit(&stream->was_polled, true, memory_order_relaxed);
     if (UNLIKELY(!stream->is_left_to_callers))
         set_left_to_callers(stream, true);
-    struct link *last_active = stream->last_active;
-    bool has_progressed = receive_from(stream, last_active);
-    bool has_other_work = !last_active || stream->open_links > 1 || stream->blocked_links;
-    if ((has_other_work && !has_progressed) || ++stream->polls % POLLS_PER_EPOLL == 0)
+    struct link *likely = likely_sender(stream);
+    bool has_progressed = receive_from(stream, likely);
+    bool has_other_work = !likely || stream->open_links > 1 || stream->blocked_links;
+    bool is_due = ++stream->polls % POLLS_PER_EPOLL == 0;
+    if ((has_other_work && !has_progressed) || is_due)
         has_progressed |= serve_ready_links(stream);
+    if (is_due && !has_progressed)
+        postpone_takeover(stream);
     pthread_mutex_unlock(&stream->receive_lock);
     cancel_restore(cancel_state);
     return has_progressed;

@@ -18,16 +18,14 @@ static bool find_range(const struct link *link, struct region **region)
     const struct frame *frame = &link->inbox.frame;
     *region =
         frame->size ? link->stream->host->find_region(frame->segment, frame->generation) : NULL;
-    return !*region ||
-           (frame->offset < (*region)->size && frame->size <= (*region)->size - frame->offset);
+    return frame_fits(frame, *region, link->stream->host->config);
 }
 
 static enum parse_result begin_write(struct link *link)
 {
     struct inbox *inbox = &link->inbox;
     struct region *region;
-    if (!find_range(link, &region) ||
-        (inbox->frame.value && inbox->frame.id >= link->stream->host->config->notification_num))
+    if (!find_range(link, &region))
         return BAD_FRAME;
     inbox->region = region;
     inbox->destination = region ? region->data + inbox->frame.offset : NULL;
@@ -42,13 +40,14 @@ static enum parse_result serve_read(struct link *link)
     const struct frame *read = &link->inbox.frame;
     struct frame reply = {.type = FRAME_REPLY, .size = region ? read->size : 0};
     link->inbox.missing = 0;
-    link->inbox.has_replied = true;
     bool is_added;
     unsigned pauses = 0;
     do {
         pthread_mutex_lock(&link->lock);
         struct outbox_mark mark = outbox_mark(&link->outbox);
-        is_added = link_add_data(link, &reply, region, read->offset);
+        bool is_needed = read->size || !read->offset || read->offset > link->told;
+        link->inbox.has_replied |= is_needed;
+        is_added = !is_needed || link_add_data(link, &reply, region, read->offset);
         if (!is_added) {
             outbox_revert(&link->outbox, &mark);
             link_push(link); /* what leaves frees memory */
@@ -103,6 +102,44 @@ static enum parse_result begin_frame(struct link *link, size_t available)
     }
 }
 
+static void push_replies(struct link *link)
+{
+    if (!link->inbox.has_replied)
+        return;
+    link->inbox.has_replied = false;
+    pthread_mutex_lock(&link->lock);
+    link_push(link);
+    pthread_mutex_unlock(&link->lock);
+}
+
+/* A message whose file was dropped on the way is dropped too. */
+static void deliver(struct link *link, const char *message)
+{
+    const struct stream_kind *kind = link->stream->kind;
+    struct inbox *inbox = &link->inbox;
+    const struct frame *frame = &inbox->frame;
+    inbox->has_completed_read |= link_confirm(link, frame->offset);
+    /* The message may end a collective, whose remote flush must not depend on this rank after that.
+     */
+    push_replies(link);
+    inbox->messages++;
+    if (kind->catch_up)
+        kind->catch_up(link, false);
+    int file = -1;
+    if (frame->type == FRAME_FILE) {
+        if ((file = inbox->files[0]) < 0)
+            return;
+        inbox->files[0] = inbox->files[1];
+        inbox->files[1] = -1;
+    }
+    if (!frame->is_for_transport || !kind->deliver) {
+        link->stream->host->deliver(link->entry.rank, message, frame->size, file);
+        return;
+    }
+    kind->deliver(link, message, frame->size, file);
+    fd_close(&file);
+}
+
 /* `payload` is in the buffer, if all of it came at once. */
 static void end_frame(struct link *link, const char *payload)
 {
@@ -120,12 +157,8 @@ static void end_frame(struct link *link, const char *payload)
     } else if (frame->type == FRAME_REPLY) {
         link_complete_read(link);
         inbox->has_completed_read = true;
-    } else if (frame->type == FRAME_MESSAGE) {
-        host->deliver(link->entry.rank, message, frame->size, -1);
-    } else if (frame->type == FRAME_FILE && inbox->files[0] >= 0) {
-        host->deliver(link->entry.rank, message, frame->size, inbox->files[0]);
-        inbox->files[0] = inbox->files[1];
-        inbox->files[1] = -1;
+    } else if (frame->type == FRAME_MESSAGE || frame->type == FRAME_FILE) {
+        deliver(link, message);
     }
     if (inbox->message) {
         free(inbox->message);
@@ -242,6 +275,8 @@ static size_t receive_once(struct link *link, bool *has_more)
         result = parse(link, buffer, (size_t)size);
     if (result != PARSE_OK)
         end_connection(link, result);
+    else /* pairs with the load in link_add_message */
+        atomic_store_explicit(&inbox->applied, inbox->received, memory_order_release);
     return (size_t)size;
 }
 
@@ -251,13 +286,9 @@ bool link_receive(struct link *link)
     for (bool has_more = true; has_more && received < RECEIVE_LIMIT && link->state == LINK_OPEN;)
         received += receive_once(link, &has_more);
     struct inbox *inbox = &link->inbox;
-    if (inbox->has_replied) {
-        pthread_mutex_lock(&link->lock);
-        link_push(link);
-        pthread_mutex_unlock(&link->lock);
-    }
+    push_replies(link);
     if (inbox->has_completed_read)
         stream_wake_waiters(link->stream);
-    inbox->has_replied = inbox->has_completed_read = false;
+    inbox->has_completed_read = false;
     return received != 0;
 }

@@ -6,6 +6,7 @@
 #include "common/fd.h"
 #include "common/log.h"
 #include "transports/stream/accept.h"
+#include "transports/stream/batch.h"
 #include "transports/stream/dial.h"
 #include "transports/stream/link_lifecycle.h"
 #include "transports/stream/liveness.h"
@@ -53,9 +54,10 @@ gaspi_return_t stream_open(struct transport *transport, const struct stream_kind
     if (stream) {
         *stream = (struct stream){
             .kind = kind,
+            .transport = transport,
             .host = host,
             .links = {.host = host, .is_local = !kind->crosses_network, .create = create_link},
-            .batch_timer.run = links_push_batches,
+            .batch_timer.run = batches_on_timer,
             .liveness.run = liveness_check,
             .receive_lock = PTHREAD_MUTEX_INITIALIZER,
             .owner_lock = PTHREAD_MUTEX_INITIALIZER,
@@ -215,34 +217,13 @@ struct lane *stream_open_lane(const struct lane *initial)
     return stream_lane_open(stream, initial) ? &stream->lanes[initial->queue]->lane : NULL;
 }
 
-/* With the link's lock. False without memory. */
-static bool add_message(struct link *link, const struct request *request)
-{
-    struct frame frame = {.type = request->file ? FRAME_FILE : FRAME_MESSAGE,
-                          .size = (uint32_t)(request->head_size + request->body_size)};
-    size_t size = sizeof frame + frame.size;
-    char *room = request->file || request->completion
-                     ? outbox_add_apart(&link->outbox, size, request->file ? *request->file : -1,
-                                        request->completion)
-                     : outbox_extend(&link->outbox, size);
-    if (!room)
-        return false;
-    if (request->file)
-        *request->file = -1;
-    room = mempcpy(mempcpy(room, &frame, sizeof frame), request->head, request->head_size);
-    if (request->body_size)
-        memcpy(room, request->body, request->body_size);
-    link_push(link);
-    return true;
-}
-
 static gaspi_return_t send_message(struct stream *stream, const struct request *request)
 {
     struct link *link = link_to(stream, request->rank);
     if (!link)
         return GASPI_ERR_MEMALLOC;
     pthread_mutex_lock(&link->lock);
-    bool is_taken = link->state == LINK_LOST || add_message(link, request);
+    bool is_taken = link->state == LINK_LOST || link_add_message(link, request, false);
     pthread_mutex_unlock(&link->lock);
     return is_taken ? GASPI_SUCCESS : GASPI_ERR_MEMALLOC;
 }
@@ -253,7 +234,7 @@ gaspi_return_t stream_post(struct lane *lane, const struct request *request)
     case OPCODE_SEND:
         return send_message(lane->transport->instance, request);
     case OPCODE_REMOTE_FLUSH:
-        return stream_flush_remote(lane->transport->instance, request->completion);
+        return stream_flush_remote(lane->transport->instance, request);
     case OPCODE_FLUSH:
         stream_lane_flush(stream_lane_of(lane), request->completion);
         return GASPI_SUCCESS;

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "transports/stream/batch.h"
+
 /* A request that has a completion. */
 struct tracked_request {
     struct list_node node;
@@ -43,18 +45,11 @@ void stream_lane_close(struct stream_lane *lane)
     free(lane);
 }
 
-static struct frame frame_for(enum frame_type type, const struct transfer *transfer)
+/* `covered` is 0, or the bytes whose confirmation will do in place of the reply. */
+static bool add_remote_flush(struct link *link, uint64_t covered)
 {
-    return (struct frame){.type = (uint8_t)type,
-                          .segment = transfer->remote->descriptor.id,
-                          .generation = transfer->remote->descriptor.generation,
-                          .offset = transfer->remote_offset,
-                          .size = (uint32_t)transfer->size};
-}
-
-static bool add_remote_flush(struct link *link)
-{
-    return link_add_read(link, &(struct frame){.type = FRAME_READ}, (struct pending_read){0});
+    return link_add_read(link, &(struct frame){.type = FRAME_READ, .offset = covered},
+                         (struct pending_read){.covered = covered});
 }
 
 /* Whether the request is complete only once the peer has replied to a read. */
@@ -64,24 +59,16 @@ static bool needs_reply(const struct stream *stream, const struct request *reque
            (request->completion && request->completion->level == COMPLETE_VISIBLE);
 }
 
-/* The notification travels in the last frame. */
 static bool add_writes(struct link *link, const struct request *request)
 {
     for (unsigned i = 0; i < larger(request->count, 1); i++) {
         const struct transfer *transfer = request->count ? &request->transfers[i] : NULL;
-        struct frame frame =
-            transfer ? frame_for(FRAME_WRITE, transfer) : (struct frame){.type = FRAME_WRITE};
-        if (request->notified_remote && i + 1 >= request->count) {
-            frame.notified_segment = request->notified_remote->descriptor.id;
-            frame.notified_generation = request->notified_remote->descriptor.generation;
-            frame.id = request->id;
-            frame.value = request->value;
-        }
+        struct frame frame = frame_for_write(request, i);
         if (transfer ? !link_add_data(link, &frame, transfer->local, transfer->local_offset)
                      : !outbox_copy(&link->outbox, &frame, sizeof frame))
             return false;
     }
-    return !needs_reply(link->stream, request) || add_remote_flush(link);
+    return !needs_reply(link->stream, request) || add_remote_flush(link, 0);
 }
 
 static bool add_reads(struct link *link, const struct request *request)
@@ -113,13 +100,6 @@ static bool add_request(struct link *link, const struct request *request)
     outbox_revert(&link->outbox, &mark);
     link->reads_posted -= link_forget_reads(link, last_read);
     return false;
-}
-
-/* Only small writes are batched: other requests have somebody waiting, or fill their packets. */
-static bool may_be_batched(const struct request *request)
-{
-    return request->opcode == OPCODE_WRITE && !request->value && request->count == 1 &&
-           request->transfers[0].size <= COPY_LIMIT;
 }
 
 static void note_posted(struct stream_lane *lane, struct link *link, bool needs_reply)
@@ -158,7 +138,7 @@ gaspi_return_t stream_lane_post(struct stream_lane *lane, const struct request *
     pthread_mutex_lock(&link->lock);
     if (link->state == LINK_LOST) {
         if (peer_entry_drop_request(&link->entry, request->opcode == OPCODE_READ, NULL))
-            lane->lane.has_lost_request = true;
+            *lane->lane.has_lost_request = true;
     } else if (add_request(link, request)) {
         note_posted(lane, link, needs_reply(lane->stream, request));
         if (tracked) {
@@ -170,10 +150,7 @@ gaspi_return_t stream_lane_post(struct stream_lane *lane, const struct request *
             lane->tracked_count++;
             tracked = NULL;
         }
-        if (may_be_batched(request))
-            link_batch(link);
-        else
-            link_push(link);
+        batch_submit(link, request);
     } else {
         status = GASPI_ERR_MEMALLOC;
     }
@@ -184,11 +161,12 @@ gaspi_return_t stream_lane_post(struct stream_lane *lane, const struct request *
 }
 
 /* Another lane's lock comes before that of REMOTE_FLUSH_LANE. */
-static void note_unflushed(struct link *link)
+static void note_unflushed(struct link *link, uint64_t end)
 {
     struct stream *stream = link->stream;
     struct stream_lane *flushing = stream->lanes[REMOTE_FLUSH_LANE];
     pthread_mutex_lock(&flushing->lock);
+    link->unflushed_end = larger(link->unflushed_end, end);
     if (!link->is_unflushed) {
         link->is_unflushed = true;
         link->next_unflushed = stream->unflushed;
@@ -203,7 +181,7 @@ static bool complete_up_to(struct link *link, const struct outstanding *outstand
 {
     bool has_reached = link_has_reached(link, position);
     if (has_reached && outstanding->has_unflushed_writes)
-        note_unflushed(link);
+        note_unflushed(link, position->sent);
     return has_reached;
 }
 
@@ -226,6 +204,8 @@ static void progress_locked(struct stream_lane *lane)
         struct link *link = *next;
         struct outstanding *outstanding = outstanding_on(lane, link);
         release_tracked(lane, link);
+        if (lane->lane.queue == REMOTE_FLUSH_LANE) /* the send that it waits for may have failed */
+            push_up_to(link, &outstanding->posted);
         if (!outstanding->tracked.first &&
             complete_up_to(link, outstanding, &outstanding->posted)) {
             outstanding->has_unflushed_writes = outstanding->is_listed = false;
@@ -253,6 +233,7 @@ void stream_lane_progress(struct stream_lane *lane)
 
 void stream_lane_flush(struct stream_lane *lane, struct completion *completion)
 {
+    batches_end_bursts(lane->stream);
     pthread_mutex_lock(&lane->lock);
     for (struct link *link = lane->active; link; link = outstanding_on(lane, link)->next) {
         struct outstanding *outstanding = outstanding_on(lane, link);
@@ -264,27 +245,46 @@ void stream_lane_flush(struct stream_lane *lane, struct completion *completion)
     pthread_mutex_unlock(&lane->lock);
 }
 
-gaspi_return_t stream_flush_remote(struct stream *stream, struct completion *completion)
+/* With the lock of REMOTE_FLUSH_LANE. False without memory. */
+static bool flush_link(struct stream_lane *flushing, struct link *link, bool awaits_send)
+{
+    pthread_mutex_lock(&link->lock);
+    bool is_needed = link->state != LINK_LOST && link->confirmed < link->unflushed_end;
+    bool is_added = is_needed && add_remote_flush(link, link->unflushed_end);
+    if (is_added) {
+        note_posted(flushing, link, true);
+        outstanding_on(flushing, link)->flushed = outstanding_on(flushing, link)->posted;
+        if (!awaits_send)
+            link_push(link);
+    }
+    pthread_mutex_unlock(&link->lock);
+    return is_added || !is_needed;
+}
+
+gaspi_return_t stream_flush_remote(struct stream *stream, const struct request *request)
 {
     /* A thread that has taken a link off this stack holds the completion already. */
     if (!stream->unflushed)
         return GASPI_SUCCESS;
     struct stream_lane *flushing = stream->lanes[REMOTE_FLUSH_LANE];
+    struct link *spared = NULL;
     bool has_memory = true;
     pthread_mutex_lock(&flushing->lock);
-    completion_hold_once(&flushing->flush, completion);
-    for (struct link *link; has_memory && (link = stream->unflushed);) {
-        pthread_mutex_lock(&link->lock);
-        if (link->state != LINK_LOST && (has_memory = add_remote_flush(link))) {
-            note_posted(flushing, link, true);
-            outstanding_on(flushing, link)->flushed = outstanding_on(flushing, link)->posted;
-            link_push(link);
-        }
-        pthread_mutex_unlock(&link->lock);
-        link->is_unflushed = !has_memory;
-        if (has_memory)
-            stream->unflushed = link->next_unflushed;
+    completion_hold_once(&flushing->flush, request->completion);
+    struct link *link = stream->unflushed;
+    for (struct link *next; link; link = next) {
+        enum flush_scope scope = link->entry.rank == request->rank ? request->scope : FLUSH_ALL;
+        next = link->next_unflushed;
+        if (scope == FLUSH_ALL_BUT_RANK)
+            spared = link;
+        else if ((has_memory = flush_link(flushing, link, scope == FLUSH_ALL_WITH_SEND)))
+            link->is_unflushed = false;
+        else
+            break;
     }
+    if (spared)
+        spared->next_unflushed = link;
+    stream->unflushed = spared ? spared : link;
     pthread_mutex_unlock(&flushing->lock);
     return has_memory ? GASPI_SUCCESS : GASPI_ERR_MEMALLOC;
 }

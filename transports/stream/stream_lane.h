@@ -15,7 +15,7 @@ bool stream_lane_open(struct stream *stream, const struct lane *initial);
 void stream_lane_close(struct stream_lane *lane);
 gaspi_return_t stream_lane_post(struct stream_lane *lane, const struct request *request);
 void stream_lane_flush(struct stream_lane *lane, struct completion *completion);
-gaspi_return_t stream_flush_remote(struct stream *stream, struct completion *completion);
+gaspi_return_t stream_flush_remote(struct stream *stream, const struct request *request);
 void stream_lane_progress(struct stream_lane *lane);
 bool stream_lane_is_pending(struct stream_lane *lane, gaspi_rank_t rank);
 

@@ -161,12 +161,6 @@ static bool forward(struct delay_lane *lane, int hurried)
     return true;
 }
 
-static void take_loss(struct delay_lane *lane)
-{
-    if (atomic_exchange(&lane->inner->has_lost_request, false))
-        lane->outer.has_lost_request = true;
-}
-
 /* Requests to one peer complete in order. True if any has. */
 static bool release_completed(struct delay_lane *lane)
 {
@@ -182,7 +176,6 @@ static bool release_completed(struct delay_lane *lane)
             is_flushed &= held->is_buffered || held->serial > lane->flush_serial;
             previous = node;
         } else {
-            take_loss(lane);
             list_remove(&lane->held, previous, node);
             finish(held, GASPI_SUCCESS);
             has_released = true;

@@ -17,7 +17,8 @@ static uint64_t read_seed(void)
 static unsigned choose_withheld(uint64_t seed)
 {
     const unsigned optional = CAN_SHARE_MEMORY | CAN_WAKE_WAITERS | CAN_PASS_FILES | CAN_KILL |
-                              CAN_REPORT_REFUSALS | CAN_POLL_MESSAGES | CAN_POLL_DATA;
+                              CAN_REPORT_REFUSALS | CAN_POLL_MESSAGES | CAN_POLL_DATA |
+                              CAN_READ_DIRECTLY;
     unsigned kept = (unsigned)((seed - 1) / 2 * UINT64_C(0x9e3779b97f4a7c15) >> 32);
     return optional & (seed % 2 ? ~kept : kept);
 }
@@ -87,6 +88,7 @@ static struct lane *test_open_lane(const struct lane *initial)
     lane->inner = wrapper->inner.open_lane(
         &(struct lane){.transport = &wrapper->inner,
                        .busy_lanes = &unread_busy_lanes,
+                       .has_lost_request = initial->has_lost_request,
                        .queue = initial->queue,
                        .wakeup = wakes ? initial->wakeup : &lane->unheard});
     if (!lane->inner) {

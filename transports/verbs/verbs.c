@@ -240,7 +240,7 @@ static bool verbs_leave(struct transport *transport, enum leave_step step)
 
 const struct transport verbs_transport = {
     .name = "verbs",
-    .capabilities = CAN_COMPLETE_VISIBLY | CAN_DO_ATOMICS | CAN_POLL_MESSAGES,
+    .capabilities = CAN_COMPLETE_VISIBLY | CAN_DO_ATOMICS | CAN_POLL_MESSAGES | CAN_READ_DIRECTLY,
     .write = verbs_write,
     .read = verbs_read,
     .notify = verbs_notify,

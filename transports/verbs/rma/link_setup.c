@@ -278,7 +278,7 @@ static bool drop(struct verbs_link *link)
     bool lacks_data = send_queue_drop_backlog(link) ||
                       (link->state == LINK_DRAINING && (!link->is_drained || link->has_lost_read));
     if (!is_idle && peer_entry_drop_request(&link->peer->entry, lacks_data, NULL)) {
-        lane->lane.has_lost_request = true;
+        *lane->lane.has_lost_request = true;
         send_queue_drop_readers(link);
     }
 

@@ -59,7 +59,7 @@ static gaspi_return_t post_locked(struct verbs_lane *lane, const struct request 
     /* While a lost peer's link exists, the request joins it, so that it completes in order. */
     if (peer->state == PEER_LOST && !lane->links[peer->entry.rank]) {
         if (peer_entry_drop_request(&peer->entry, request->opcode == OPCODE_READ, NULL))
-            lane->lane.has_lost_request = true;
+            *lane->lane.has_lost_request = true;
         return GASPI_SUCCESS;
     }
     struct verbs_link *link = link_to(lane, peer);

@@ -1,0 +1,36 @@
+/* What both sides of a passive message know. The sender makes an *offer*, an RPC that a receive
+ * answers. */
+#ifndef FARSIDE_OFFER_H
+#define FARSIDE_OFFER_H
+
+#include "lib/memory/region.h"
+
+/* The `detail` of an offer. Its body is the message, or a `struct loan`. */
+enum { OFFER_HAS_COPY, OFFER_LENDS };
+
+/* The value that answers an offer. */
+enum { OFFER_TAKEN, OFFER_WITHDRAWN };
+
+/* A range of a local segment. */
+struct passive_buffer {
+    size_t segment, offset, size;
+};
+
+/* In an RCU section. An empty buffer is valid wherever it is, and has no address. */
+static inline gaspi_return_t passive_buffer_locate(const struct passive_buffer *buffer,
+                                                   char **address)
+{
+    *address = NULL;
+    if (!buffer->size)
+        return GASPI_SUCCESS;
+    const struct region *region = region_find((gaspi_segment_id_t)buffer->segment);
+    if (!region)
+        return GASPI_ERR_INV_SEG;
+    gaspi_return_t status =
+        range_check(buffer->offset, buffer->size, region->size, GASPI_ERR_INV_LOC_OFF);
+    if (status == GASPI_SUCCESS)
+        *address = region->data + buffer->offset;
+    return status;
+}
+
+#endif
