@@ -3,7 +3,9 @@ EXTRA_DIST += \
 	tests/models/futex_event.pml \
 	tests/models/node_area.pml \
 	tests/models/memory.inc \
+	tests/models/message_ring.pml \
 	tests/models/models.test \
 	tests/models/queue.pml \
 	tests/models/rcu.inc \
-	tests/models/segment.pml
+	tests/models/segment.pml \
+	tests/models/write_ring.pml
