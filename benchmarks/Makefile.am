@@ -13,5 +13,7 @@ EXTRA_DIST += \
 	benchmarks/crowd benchmarks/crowd.c \
 	benchmarks/launch \
 	benchmarks/plot \
+	benchmarks/programs \
+	benchmarks/wide benchmarks/wide.c benchmarks/wide_gaspi.h benchmarks/wide_mpi.h \
 	benchmarks/yardstick benchmarks/yardstick.c \
 	benchmarks/with_bare.h benchmarks/with_gaspi.h benchmarks/with_mpi.h benchmarks/with_shmem.h
