@@ -9,7 +9,7 @@
  *   waiting, and GASPI_BLOCK never times out. After GASPI_TIMEOUT, calling again with any timeout
  *   continues the same operation, which takes effect once.
  * - A signal that the program handles neither fails it nor restarts its timeout.
- * - pthread_cancel acts inside it only while it sleeps in gaspi_notify_waitsome,
+ * - pthread_cancel acts inside it only while it waits in gaspi_notify_waitsome,
  *   gaspi_passive_send, gaspi_passive_receive or gaspix_eq_wait. The thread then holds nothing,
  *   and a message that has not been taken is withdrawn. On Soft-RoCE it can also end a post.
  * - If it lacks memory or another resource, it names the cause and a remedy on stderr, and can be
