@@ -56,6 +56,11 @@ void waiters_open(const struct wait_hooks *new_hooks, enum wait_mode mode, enum 
     are_interrupted = false;
 }
 
+bool waiters_have_own_cpus(void)
+{
+    return !host_is_crowded;
+}
+
 void waiters_interrupt(void)
 {
     are_interrupted = true;

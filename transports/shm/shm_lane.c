@@ -3,12 +3,15 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
+#include "lib/progress/waiter.h"
 #include "transports/shm/claim.h"
 #include "transports/shm/shm_remote.h"
 #include "transports/stream/stream.h"
 
 /* How long a post waits for the target to end a piece. That may be stopped. */
 #define POST_PATIENCE (50 * MICROSECOND)
+
+enum { WAKING_BYTES = 2 << 20 };
 
 static struct shm_lane *_Atomic lanes[LANE_COUNT];
 
@@ -142,6 +145,17 @@ static bool gains_from_ring(const struct request *request)
             is_large(request));
 }
 
+/* A target that sleeps in a wait for that segment has a CPU to spare, and wakes in time to help. */
+static void wake_sleeping_target(struct ring_area *area, const struct transfer *transfer)
+{
+    struct notifications *notifications = transfer->remote->notifications;
+    if (transfer->size >= WAKING_BYTES && !area->is_polled && notifications &&
+        futex_event_is_armed(&notifications->wakeup) && waiters_have_own_cpus()) {
+        area->is_polled = true;
+        futex_event_wake(&notifications->wakeup);
+    }
+}
+
 gaspi_return_t shm_lane_post(struct lane *base, const struct request *request,
                              struct outbound **outbound)
 {
@@ -154,6 +168,8 @@ gaspi_return_t shm_lane_post(struct lane *base, const struct request *request,
     bool is_behind = rings && rings->writes.lane == lane;
     bool uses_stream = shm_lane_must_use_stream(lane, link);
     bool wants_ring = !is_behind && !uses_stream && gains_from_ring(request);
+    if (wants_ring && rings)
+        wake_sleeping_target(rings->area, request->transfers);
     if (is_behind || (wants_ring && rings && write_queue_is_promising(&rings->writes))) {
         gaspi_return_t status = defer(lane, &rings->writes, request);
         *outbound = rings;

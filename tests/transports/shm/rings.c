@@ -159,10 +159,16 @@ static gaspi_return_t write_until_the_target_helps(int signal_number)
         guard(owned + SIZE - 2 * PAGE, signal_number);
     sum(0);
     if (me == 1) {
-        take(OWNED, LAST);
+        /* The timeout makes it poll now and then even where it is not woken, as under a CPU quota.
+         */
+        gaspi_notification_id_t id;
+        while (gaspi_notify_waitsome(OWNED, LAST, 1, &id, 2000) == GASPI_TIMEOUT)
+            for (int i = 0; i < 10000; i++)
+                is_set(LAST);
         return GASPI_SUCCESS;
     }
     memset(owned, 1, LARGE);
+    usleep(100000); /* so that the target has to be woken */
     gaspi_return_t status;
     do {
         OK(gaspi_write(OWNED, 0, 1, OWNED, LARGE - PAGE, LARGE, 0, BLOCK));
