@@ -147,11 +147,13 @@ static void end_frame(struct link *link, const char *payload)
     struct inbox *inbox = &link->inbox;
     const struct frame *frame = &inbox->frame;
     const char *message = inbox->message ? inbox->message : payload;
+    const struct region *region = inbox->region;
     inbox->frame_bytes = 0;
     inbox->region = NULL;
     if (frame->type == FRAME_WRITE && frame->value) {
-        struct region *region =
-            host->find_region(frame->notified_segment, frame->notified_generation);
+        if (!region || frame->notified_segment != frame->segment ||
+            frame->notified_generation != frame->generation || region->notifications->is_closed)
+            region = host->find_region(frame->notified_segment, frame->notified_generation);
         if (region)
             notification_set(region->notifications, frame->id, frame->value);
     } else if (frame->type == FRAME_REPLY) {
