@@ -145,10 +145,9 @@ static gaspi_return_t await_or_withdraw(struct rpc *rpc, struct waiter *waiter, 
 {
     struct waiter brief = waiter_start(delay);
     gaspi_return_t status = await_reply(rpc, &brief, value, false);
-    if (status != GASPI_TIMEOUT)
-        return status;
-    send_withdrawal(rpc);
-    return await_reply(rpc, waiter, value, false);
+    if (status == GASPI_TIMEOUT || status == GASPI_ERR_NOINIT)
+        send_withdrawal(rpc);
+    return status == GASPI_TIMEOUT ? await_reply(rpc, waiter, value, false) : status;
 }
 
 gaspi_return_t rpc_call(const struct rpc_request *request, struct waiter *waiter, uint64_t *value)

@@ -205,7 +205,7 @@ void shm_lane_progress(struct lane *base)
     struct shm_lane *lane = shm_lane_of(base);
     spinlock_lock(&lane->lock, SIZE_MAX);
     bool has_changed = false;
-    /* Not along `active`, which may change while a piece is copied. */
+    /* Not along `active`, which may change during a copy. */
     OUTBOUNDS_FOR_EACH (outbound)
         if (outbound->writes.lane == lane)
             has_changed |= write_queue_advance(&outbound->writes, URGENCY_WAIT);

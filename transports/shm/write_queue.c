@@ -112,7 +112,8 @@ static bool publish(struct write_queue *queue, const struct deferred *deferred)
 static bool publish_next(struct write_queue *queue)
 {
     const struct list_node *first = queue->unpublished;
-    if (!first || queue->bypasses || !queue->area->is_polled ||
+    bool is_carried_out = queue->is_copying && first == queue->requests.first;
+    if (!first || is_carried_out || queue->bypasses || !queue->area->is_polled ||
         shm_lane_must_use_stream(queue->lane, queue->link))
         return false;
     remote_access_begin(); /* the sources were the program's before the post */
@@ -158,6 +159,22 @@ static bool complete_finished(struct write_queue *queue, uint64_t head)
     return count != 0;
 }
 
+/* Other threads go on posting while this one copies, and a shutdown can pass an interrupted copy.
+ */
+static void begin_copy(struct write_queue *queue)
+{
+    queue->is_copying = true;
+    spinlock_unlock(&queue->lane->lock);
+    remote_access_begin();
+}
+
+static void end_copy(struct write_queue *queue)
+{
+    remote_access_end();
+    spinlock_lock(&queue->lane->lock, SIZE_MAX);
+    queue->is_copying = false;
+}
+
 /* With an empty ring. False if it must be tried again for lack of memory. */
 static bool carry_out_oldest(struct write_queue *queue)
 {
@@ -167,10 +184,10 @@ static bool carry_out_oldest(struct write_queue *queue)
     part.size = STEP_BYTES;
     struct request rest = oldest->request;
     bool may_copy = !shm_lane_must_use_stream(queue->lane, queue->link);
-    remote_access_begin();
+    begin_copy(queue);
     bool has_rest = may_copy && transfer->size > 2 * part.size && shm_copy(rest.opcode, &part);
     bool is_done = may_copy && !has_rest && shm_copy_request(&rest);
-    remote_access_end();
+    end_copy(queue);
     if (has_rest) {
         transfer->local_offset += part.size;
         transfer->remote_offset += part.size;
@@ -212,20 +229,15 @@ static bool push_range(void *context, size_t offset, size_t size)
 static bool copy_piece(struct write_queue *queue, uint64_t head, enum urgency urgency)
 {
     struct deferred *oldest = deferred_of(queue->requests.first);
-    struct shm_lane *lane = queue->lane;
     struct ring *ring = queue->producer.ring;
-    queue->is_copying = true;
-    spinlock_unlock(&lane->lock);
-    remote_access_begin();
+    begin_copy(queue);
     enum claim_result result = claim_piece(ring, head, PARTY_SENDER, urgency == URGENCY_POST,
                                            oldest->transfer.size, push_range, &oldest->transfer);
-    remote_access_end();
     if (result == CLAIM_WHOLE) {
         request_notify_mapped(&oldest->request);
         claim_finish(ring, 1, false);
     }
-    spinlock_lock(&lane->lock, SIZE_MAX);
-    queue->is_copying = false;
+    end_copy(queue);
     uint64_t later = ring->head;
     complete_finished(queue, later);
     return later != head;

@@ -34,7 +34,7 @@ struct write_queue {
     struct list requests;
     struct list_node *unpublished;         /* the first request that is not in the ring, or NULL */
     uint64_t added, completed, flush_mark; /* counts of requests */
-    bool is_copying;        /* a thread of this rank is at a piece, without the lock */
+    bool is_copying;        /* a thread of this rank copies the oldest, without the lock */
     uint64_t stalled_since; /* 0 unless the target has left the head lying */
     unsigned stalled_looks;
 };
@@ -55,8 +55,8 @@ bool write_queue_is_promising(struct write_queue *queue);
 bool write_queue_reserve(struct shm_lane *lane, const struct request *request);
 /* True if the caller must advance the queue: the request is large, or not all in the ring. */
 bool write_queue_add(struct write_queue *queue, const struct request *request);
-/* Takes one step, and is true if that has changed anything. It opens the lock while it copies a
- * piece, and the queue stays with the lane meanwhile. */
+/* Takes one step, and is true if that has changed anything. It opens the lock while it copies,
+ * and the queue stays with the lane meanwhile. */
 bool write_queue_advance(struct write_queue *queue, enum urgency urgency);
 bool write_queue_needs_region(const struct write_queue *queue, const struct region *region);
 /* At `close`: completes all requests with NOINIT. */

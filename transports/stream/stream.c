@@ -117,6 +117,8 @@ static bool have_links_delivered(struct stream *stream)
 {
     LINKS_FOR_EACH (link, stream) {
         pthread_mutex_lock(&link->lock);
+        if (link->outbox.sent < link->requests_end) /* a flush may wait for a send that failed */
+            link_push(link);
         bool has_delivered = has_delivered_requests(link);
         pthread_mutex_unlock(&link->lock);
         if (!has_delivered)

@@ -218,8 +218,12 @@ static void progress_locked(struct stream_lane *lane)
             is_flushed = false;
         next = &outstanding->next;
     }
+    /* Several threads may wait for the remote flush. */
+    bool must_wake = is_flushed && lane->flush && lane->lane.queue == REMOTE_FLUSH_LANE;
     if (is_flushed)
         completion_release_if_held(&lane->flush);
+    if (must_wake)
+        futex_event_signal(lane->lane.wakeup);
     if (!lane->active)
         lane_set_idle(&lane->lane);
 }
