@@ -1,6 +1,6 @@
 check_PROGRAMS += tests/transports/shm/rings
-tests_transports_shm_rings_LDADD = libGPI2.la
-tests_transports_shm_rings_LDFLAGS = -no-install
+tests_transports_shm_rings_LDADD = libruntime.la
+tests_transports_shm_rings_LDFLAGS = -Wl,--wrap=send,--wrap=sendmsg,--wrap=process_vm_writev
 
 TESTS += tests/transports/shm/rings.test
 EXTRA_DIST += tests/transports/shm/rings.test

@@ -15,7 +15,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -33,26 +32,21 @@ static char *owned;
 static char bound[PAGE];
 static _Atomic unsigned kernel_calls;
 
-/* These take the place of libc's for the library too. */
-ssize_t send(int socket, const void *bytes, size_t size, int flags)
-{
-    kernel_calls++;
-    return syscall(SYS_sendto, socket, bytes, size, flags, NULL, 0);
-}
+/* The linker leads the library's calls here. */
+#define COUNTED(name, parameters, ...)                                                             \
+    __typeof__(name) __real_##name, __wrap_##name;                                                 \
+    ssize_t __wrap_##name parameters                                                               \
+    {                                                                                              \
+        kernel_calls++;                                                                            \
+        return __real_##name(__VA_ARGS__);                                                         \
+    }
 
-ssize_t sendmsg(int socket, const struct msghdr *message, int flags)
-{
-    kernel_calls++;
-    return syscall(SYS_sendmsg, socket, message, flags);
-}
-
-ssize_t process_vm_writev(pid_t pid, const struct iovec *local, unsigned long local_count,
-                          const struct iovec *remote, unsigned long remote_count,
-                          unsigned long flags)
-{
-    kernel_calls++;
-    return syscall(SYS_process_vm_writev, pid, local, local_count, remote, remote_count, flags);
-}
+COUNTED(send, (int socket, const void *bytes, size_t size, int flags), socket, bytes, size, flags)
+COUNTED(sendmsg, (int socket, const struct msghdr *message, int flags), socket, message, flags)
+COUNTED(process_vm_writev,
+        (pid_t pid, const struct iovec *local, unsigned long local_count,
+         const struct iovec *remote, unsigned long remote_count, unsigned long flags),
+        pid, local, local_count, remote, remote_count, flags)
 
 static gaspi_notification_t take(gaspi_segment_id_t segment, gaspi_notification_id_t id)
 {
@@ -369,6 +363,8 @@ int main(int argc, char **argv)
     owned = start;
     if (me == 1) /* so that the handler's notification finds all prepared */
         tell(0, UNUSED, 1);
+    REQUIRE(gaspi_proc_ping(!me, BLOCK) == GASPI_SUCCESS && kernel_calls); /* the counting works */
+    sum(0);
     scenarios[chosen].run();
     OK(gaspi_proc_term(BLOCK));
     if (me == 0)
