@@ -199,20 +199,43 @@ gaspi_return_t pgaspi_group_add(gaspi_group_t id, gaspi_rank_t rank)
 }
 
 /* Committing is local. The members find each other in the first collective. */
-static gaspi_return_t commit(struct group *group)
+static gaspi_return_t commit(struct group *group, uint64_t family)
 {
     unsigned position;
     if (!find_member(group, runtime.job.rank, &position))
         return GASPI_ERR_INV_GROUP;
     if (!group->team)
-        group->team = team_form(group->members, group->size, group == &groups[GASPI_GROUP_ALL]);
+        group->team = team_form(group->members, group->size, family);
     return group->team ? GASPI_SUCCESS : out_of_memory("a group");
 }
 
 gaspi_return_t group_commit(gaspi_group_t id)
 {
     gaspi_return_t status = lock_group(id);
-    return status ? status : unlock(commit(&groups[id]));
+    return status ? status : unlock(commit(&groups[id], id == GASPI_GROUP_ALL));
+}
+
+static gaspi_return_t create_committed(const gaspi_rank_t *members, unsigned size, uint64_t family,
+                                       gaspi_group_t *made)
+{
+    gaspi_group_t id;
+    gaspi_return_t status = create(&id);
+    if (status != GASPI_SUCCESS)
+        return status;
+    for (unsigned member = 0; member < size && status == GASPI_SUCCESS; member++)
+        status = add(&groups[id], members[member]);
+    if (status == GASPI_SUCCESS && (status = commit(&groups[id], family)) == GASPI_SUCCESS)
+        *made = id;
+    else
+        erase(&groups[id]);
+    return status;
+}
+
+gaspi_return_t group_create_committed(const gaspi_rank_t *members, unsigned size, uint64_t family,
+                                      gaspi_group_t *id)
+{
+    gaspi_return_t status = lock_group(GASPI_GROUP_ALL);
+    return status ? status : unlock(create_committed(members, size, family, id));
 }
 
 #pragma weak gaspi_group_commit = pgaspi_group_commit

@@ -23,6 +23,10 @@ bool groups_open(void);
 void groups_close(void);
 
 gaspi_return_t group_commit(gaspi_group_t id);
+/* A new group of these ranks. For `family`, see team_form; the program's own groups have 0 and 1.
+ */
+gaspi_return_t group_create_committed(const gaspi_rank_t *members, unsigned size, uint64_t family,
+                                      gaspi_group_t *id);
 
 /* Frees the retired teams that no thread is in any more. */
 COLD void group_free_retired(gaspi_group_t id);

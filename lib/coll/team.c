@@ -67,12 +67,12 @@ static void open_channel(struct collective *collective, struct team *team, enum 
     collective->global_id = secret_sign(&(struct secret){{channel}}, name, sizeof *name);
 }
 
-struct team *team_form(const gaspi_rank_t *members, unsigned size, bool is_group_all)
+struct team *team_form(const gaspi_rank_t *members, unsigned size, uint64_t family)
 {
     size_t hosts = routes.shares_memory ? smaller(size, runtime.job.host_count) : size;
     struct team *team = calloc(1, sizeof *team + (hosts + 1) * sizeof *team->host_starts +
                                       (size + hosts) * sizeof *members);
-    uint64_t hash = secret_sign(&(struct secret){{is_group_all}}, members, size * sizeof *members);
+    uint64_t hash = secret_sign(&(struct secret){{family}}, members, size * sizeof *members);
     if (!team || !(team->unexpected = unexpected_open(hash))) {
         free(team);
         return NULL;

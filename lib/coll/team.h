@@ -11,7 +11,14 @@
 #include "lib/seam/transport.h"
 
 /* One collective may be open on each channel. */
-enum channel { CHANNEL_BARRIER, CHANNEL_REDUCE, CHANNEL_SEGMENT, CHANNEL_TRANSFER, CHANNEL_COUNT };
+enum channel {
+    CHANNEL_BARRIER,
+    CHANNEL_REDUCE,
+    CHANNEL_SEGMENT,
+    CHANNEL_TRANSFER,
+    CHANNEL_SHRINK,
+    CHANNEL_COUNT
+};
 
 /* Each channel is its own message tag, and the next tag sets up the node-shared area. From here on,
  * each channel has a tag for negotiating offload. */
@@ -86,8 +93,9 @@ struct team {
     struct transfer_state *transfer; /* under the lock of its channel */
 };
 
-/* NULL without memory. Calls must not overlap. group.c frees the team. */
-struct team *team_form(const gaspi_rank_t *members, unsigned size, bool is_group_all);
+/* Teams match by their members, their family, and their order among teams that share both. NULL
+ * without memory. Calls must not overlap. group.c frees the team. */
+struct team *team_form(const gaspi_rank_t *members, unsigned size, uint64_t family);
 
 COLD void team_free_large(char **memory, size_t *size);
 

@@ -11,7 +11,7 @@
 #include "lib/net/message.h"
 
 /* Messages match by tag and sender; team.h assigns the tags. */
-enum { COLL_TAGS = 10 };
+enum { COLL_TAGS = 12 };
 
 struct team_name {
     uint64_t members; /* their hash */
