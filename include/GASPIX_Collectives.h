@@ -3,6 +3,7 @@
 #define GASPIX_COLLECTIVES_H
 
 #include "GASPI.h"
+#include "GASPIX_types.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -53,6 +54,38 @@ gaspi_return_t gaspix_alltoallv(gaspi_const_pointer_t /*send*/, const gaspi_size
                                 gaspi_pointer_t /*receive*/, const gaspi_size_t * /*receive_sizes*/,
                                 const gaspi_offset_t * /*receive_offsets*/, gaspi_group_t /*group*/,
                                 gaspi_timeout_t /*timeout*/);
+
+/*
+ * Any collective, from a description.
+ */
+
+typedef enum {
+    GASPIX_COLL_BARRIER = 1,
+    GASPIX_COLL_BROADCAST,
+    GASPIX_COLL_REDUCE,
+    GASPIX_COLL_ALLREDUCE,
+    GASPIX_COLL_REDUCE_SCATTER,
+    GASPIX_COLL_SCAN,
+    GASPIX_COLL_EXCLUSIVE_SCAN,
+    GASPIX_COLL_GATHER,
+    GASPIX_COLL_SCATTER,
+    GASPIX_COLL_ALLGATHER,
+    GASPIX_COLL_ALLTOALL
+} gaspix_pattern_t;
+
+typedef struct {
+    gaspix_pattern_t pattern;
+    gaspi_group_t group;
+    gaspi_rank_t root;
+    const void *send; /* a broadcast has only `receive` */
+    void *receive;
+    gaspi_size_t size;                              /* bytes of the vector, or of one block */
+    const gaspi_size_t *send_sizes, *receive_sizes; /* by member, instead of `size` */
+    const gaspi_offset_t *send_offsets, *receive_offsets;
+    gaspix_operation_t operation;
+    gaspi_datatype_t type;
+    unsigned long reserved[4]; /* must be zero */
+} gaspix_collective_t;
 
 #ifdef __cplusplus
 }

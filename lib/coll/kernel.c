@@ -2,6 +2,7 @@
 
 #include <fenv.h>
 #include <math.h>
+#include <string.h>
 
 #ifdef __clang__
 /* Sanitized loops cannot be vectorised, which is no fault. */
@@ -14,8 +15,13 @@
 #define MINIMUM(a, b) ((b) < (a) ? (b) : (a))
 #define MAXIMUM(a, b) ((b) > (a) ? (b) : (a))
 #define SUM(a, b) ((a) + (b))
-/* Which NaN an addition gives depends on the CPU, and on how the compiler orders the operands. */
+#define PRODUCT(a, b) ((a) * (b))
+#define AND(a, b) ((a) & (b))
+#define OR(a, b) ((a) | (b))
+#define XOR(a, b) ((a) ^ (b))
+/* Which NaN arithmetic gives depends on the CPU, and on how the compiler orders the operands. */
 #define CANONICAL_SUM(a, b) (isnan((a) + (b)) ? NAN : (a) + (b))
+#define CANONICAL_PRODUCT(a, b) (isnan((a) * (b)) ? NAN : (a) * (b))
 #define NAN_OR_MINIMUM(a, b)                                                                       \
     __extension__({                                                                                \
         __typeof__(a) least = MINIMUM(a, b);                                                       \
@@ -47,39 +53,111 @@
         }                                                                                          \
     }
 
-#define ROW(id, type, min, max, sum)                                                               \
-    [id] = {[GASPI_OP_MIN] = {min, sizeof(type), GASPI_OP_MIN, id},                                \
-            [GASPI_OP_MAX] = {max, sizeof(type), GASPI_OP_MAX, id},                                \
-            [GASPI_OP_SUM] = {sum, sizeof(type), GASPI_OP_SUM, id}}
+#define LESS(a, b) ((a) < (b))
+#define GREATER(a, b) ((a) > (b))
+#define UNCHANGED(a) (a)
+#define NAN_OR_LESS(a, b) (isnan(a) ? !isnan(b) : (a) < (b))
+#define NAN_OR_GREATER(a, b) (isnan(a) ? !isnan(b) : (a) > (b))
+#define CANONICAL(a) (isnan(a) ? NAN : (a))
 
-enum { TYPES = GASPI_TYPE_ULONG + 1, OPERATIONS = GASPI_OP_SUM + 1 };
+#define PAIR_OF(type)                                                                              \
+    struct {                                                                                       \
+        type value;                                                                                \
+        long index;                                                                                \
+    }
 
-/* Defines the table `set`, and kernels with names like avx2_min_int. Signed sums wrap like
- * unsigned ones, and use the same kernels. */
+/* Pairs of equal value and index can still differ, as +0 and -0 do. Their sum settles that in
+ * either order. */
+#define DEFINE_LOCATION_KERNEL(name, type, beats, canonical)                                       \
+    static void name(void *result, const void *first, const void *second, size_t count)            \
+    {                                                                                              \
+        PAIR_OF(type) a, b;                                                                        \
+        for (size_t at = 0; at < count * sizeof a; at += sizeof a) {                               \
+            memcpy(&a, (const char *)first + at, sizeof a);                                        \
+            memcpy(&b, (const char *)second + at, sizeof b);                                       \
+            if (beats(b.value, a.value) || (!beats(a.value, b.value) && b.index < a.index))        \
+                a = b;                                                                             \
+            else if (a.index == b.index && a.value == 0 && b.value == 0)                           \
+                a.value += b.value;                                                                \
+            a.value = canonical(a.value);                                                          \
+            char *element = (char *)result + at;                                                   \
+            memset(element, 0, sizeof a);                                                          \
+            memcpy(element, &a.value, sizeof a.value);                                             \
+            memcpy(element + offsetof(__typeof__(a), index), &a.index, sizeof a.index);            \
+        }                                                                                          \
+    }
+
+DEFINE_LOCATION_KERNEL(minloc_int, int, LESS, UNCHANGED)
+DEFINE_LOCATION_KERNEL(minloc_uint, unsigned, LESS, UNCHANGED)
+DEFINE_LOCATION_KERNEL(minloc_float, float, NAN_OR_LESS, CANONICAL)
+DEFINE_LOCATION_KERNEL(minloc_double, double, NAN_OR_LESS, CANONICAL)
+DEFINE_LOCATION_KERNEL(minloc_long, long, LESS, UNCHANGED)
+DEFINE_LOCATION_KERNEL(minloc_ulong, unsigned long, LESS, UNCHANGED)
+DEFINE_LOCATION_KERNEL(maxloc_int, int, GREATER, UNCHANGED)
+DEFINE_LOCATION_KERNEL(maxloc_uint, unsigned, GREATER, UNCHANGED)
+DEFINE_LOCATION_KERNEL(maxloc_float, float, NAN_OR_GREATER, CANONICAL)
+DEFINE_LOCATION_KERNEL(maxloc_double, double, NAN_OR_GREATER, CANONICAL)
+DEFINE_LOCATION_KERNEL(maxloc_long, long, GREATER, UNCHANGED)
+DEFINE_LOCATION_KERNEL(maxloc_ulong, unsigned long, GREATER, UNCHANGED)
+
+#define INDEX_OF(operation) ((unsigned)(operation)-GASPIX_OP_MIN)
+
+enum { TYPES = GASPI_TYPE_ULONG + 1, OPERATIONS = INDEX_OF(GASPIX_OP_MAXLOC) + 1 };
+
+_Static_assert(INDEX_OF(GASPIX_OP_MIN) == GASPI_OP_MIN && INDEX_OF(GASPIX_OP_MAX) == GASPI_OP_MAX &&
+                   INDEX_OF(GASPIX_OP_SUM) == GASPI_OP_SUM,
+               "one table serves both kinds of operation");
+
+#define ENTRY(operation, id, element, combine)                                                     \
+    [INDEX_OF(operation)] = {combine, sizeof(element), INDEX_OF(operation), id}
+
+/* Signed integers wrap like unsigned ones, so `wrapping` names the type whose arithmetic serves. */
+#define COMMON_ENTRIES(set, id, type, name, wrapping)                                              \
+    ENTRY(GASPIX_OP_MIN, id, type, set##_min_##name),                                              \
+        ENTRY(GASPIX_OP_MAX, id, type, set##_max_##name),                                          \
+        ENTRY(GASPIX_OP_SUM, id, type, set##_sum_##wrapping),                                      \
+        ENTRY(GASPIX_OP_PRODUCT, id, type, set##_product_##wrapping),                              \
+        ENTRY(GASPIX_OP_MINLOC, id, PAIR_OF(type), minloc_##name),                                 \
+        ENTRY(GASPIX_OP_MAXLOC, id, PAIR_OF(type), maxloc_##name)
+#define FLOATING_ROW(set, id, type) [id] = {COMMON_ENTRIES(set, id, type, type, type)}
+#define INTEGER_ROW(set, id, type, name, wrapping)                                                 \
+    [id] = {COMMON_ENTRIES(set, id, type, name, wrapping),                                         \
+            ENTRY(GASPIX_OP_AND, id, type, set##_and_##wrapping),                                  \
+            ENTRY(GASPIX_OP_OR, id, type, set##_or_##wrapping),                                    \
+            ENTRY(GASPIX_OP_XOR, id, type, set##_xor_##wrapping)}
+
+#define DEFINE_SIGNED_KERNELS(set, attributes, type)                                               \
+    DEFINE_KERNEL(attributes, set##_min_##type, type, MINIMUM)                                     \
+    DEFINE_KERNEL(attributes, set##_max_##type, type, MAXIMUM)
+#define DEFINE_UNSIGNED_KERNELS(set, attributes, type, name)                                       \
+    DEFINE_KERNEL(attributes, set##_min_##name, type, MINIMUM)                                     \
+    DEFINE_KERNEL(attributes, set##_max_##name, type, MAXIMUM)                                     \
+    DEFINE_KERNEL(attributes, set##_sum_##name, type, SUM)                                         \
+    DEFINE_KERNEL(attributes, set##_product_##name, type, PRODUCT)                                 \
+    DEFINE_KERNEL(attributes, set##_and_##name, type, AND)                                         \
+    DEFINE_KERNEL(attributes, set##_or_##name, type, OR)                                           \
+    DEFINE_KERNEL(attributes, set##_xor_##name, type, XOR)
+#define DEFINE_FLOATING_KERNELS(set, attributes, type)                                             \
+    DEFINE_KERNEL(attributes, set##_min_##type, type, NAN_OR_MINIMUM)                              \
+    DEFINE_KERNEL(attributes, set##_max_##type, type, NAN_OR_MAXIMUM)                              \
+    DEFINE_KERNEL(attributes, set##_sum_##type, type, CANONICAL_SUM)                               \
+    DEFINE_KERNEL(attributes, set##_product_##type, type, CANONICAL_PRODUCT)
+
+/* Defines the table `set`, and kernels with names like avx2_min_int. */
 #define DEFINE_SET(set, attributes)                                                                \
-    DEFINE_KERNEL(attributes, set##_min_int, int, MINIMUM)                                         \
-    DEFINE_KERNEL(attributes, set##_min_uint, unsigned, MINIMUM)                                   \
-    DEFINE_KERNEL(attributes, set##_min_float, float, NAN_OR_MINIMUM)                              \
-    DEFINE_KERNEL(attributes, set##_min_double, double, NAN_OR_MINIMUM)                            \
-    DEFINE_KERNEL(attributes, set##_min_long, long, MINIMUM)                                       \
-    DEFINE_KERNEL(attributes, set##_min_ulong, unsigned long, MINIMUM)                             \
-    DEFINE_KERNEL(attributes, set##_max_int, int, MAXIMUM)                                         \
-    DEFINE_KERNEL(attributes, set##_max_uint, unsigned, MAXIMUM)                                   \
-    DEFINE_KERNEL(attributes, set##_max_float, float, NAN_OR_MAXIMUM)                              \
-    DEFINE_KERNEL(attributes, set##_max_double, double, NAN_OR_MAXIMUM)                            \
-    DEFINE_KERNEL(attributes, set##_max_long, long, MAXIMUM)                                       \
-    DEFINE_KERNEL(attributes, set##_max_ulong, unsigned long, MAXIMUM)                             \
-    DEFINE_KERNEL(attributes, set##_sum_uint, unsigned, SUM)                                       \
-    DEFINE_KERNEL(attributes, set##_sum_float, float, CANONICAL_SUM)                               \
-    DEFINE_KERNEL(attributes, set##_sum_double, double, CANONICAL_SUM)                             \
-    DEFINE_KERNEL(attributes, set##_sum_ulong, unsigned long, SUM)                                 \
+    DEFINE_SIGNED_KERNELS(set, attributes, int)                                                    \
+    DEFINE_SIGNED_KERNELS(set, attributes, long)                                                   \
+    DEFINE_UNSIGNED_KERNELS(set, attributes, unsigned, uint)                                       \
+    DEFINE_UNSIGNED_KERNELS(set, attributes, unsigned long, ulong)                                 \
+    DEFINE_FLOATING_KERNELS(set, attributes, float)                                                \
+    DEFINE_FLOATING_KERNELS(set, attributes, double)                                               \
     static const struct kernel set[TYPES][OPERATIONS] = {                                          \
-        ROW(GASPI_TYPE_INT, int, set##_min_int, set##_max_int, set##_sum_uint),                    \
-        ROW(GASPI_TYPE_UINT, unsigned, set##_min_uint, set##_max_uint, set##_sum_uint),            \
-        ROW(GASPI_TYPE_FLOAT, float, set##_min_float, set##_max_float, set##_sum_float),           \
-        ROW(GASPI_TYPE_DOUBLE, double, set##_min_double, set##_max_double, set##_sum_double),      \
-        ROW(GASPI_TYPE_LONG, long, set##_min_long, set##_max_long, set##_sum_ulong),               \
-        ROW(GASPI_TYPE_ULONG, unsigned long, set##_min_ulong, set##_max_ulong, set##_sum_ulong),   \
+        INTEGER_ROW(set, GASPI_TYPE_INT, int, int, uint),                                          \
+        INTEGER_ROW(set, GASPI_TYPE_UINT, unsigned, uint, uint),                                   \
+        FLOATING_ROW(set, GASPI_TYPE_FLOAT, float),                                                \
+        FLOATING_ROW(set, GASPI_TYPE_DOUBLE, double),                                              \
+        INTEGER_ROW(set, GASPI_TYPE_LONG, long, long, ulong),                                      \
+        INTEGER_ROW(set, GASPI_TYPE_ULONG, unsigned long, ulong, ulong),                           \
     };
 
 DEFINE_SET(baseline, )
@@ -122,21 +200,43 @@ void kernel_combine_in_default_mode(const struct kernel *kernel, void *result, c
     fesetenv(&programs);
 }
 
-static const struct kernel *look_up(row *table, gaspi_operation_t operation, gaspi_datatype_t type)
+const struct kernel *kernel_find(gaspi_operation_t operation, gaspi_datatype_t type)
 {
-    if ((size_t)type >= TYPES || (size_t)operation >= OPERATIONS)
+    if ((size_t)type >= TYPES || (size_t)operation > GASPI_OP_SUM)
         return NULL;
-    return &table[type][operation];
+    return &fastest[type][operation];
 }
 
-const struct kernel *kernel_find(gaspi_operation_t operation, gaspi_datatype_t type)
+static const struct kernel *look_up(row *table, gaspix_operation_t operation, gaspi_datatype_t type)
+{
+    unsigned index = INDEX_OF(operation);
+    if ((size_t)type >= TYPES || index >= OPERATIONS || !table[type][index].combine)
+        return NULL;
+    return &table[type][index];
+}
+
+const struct kernel *kernel_find_extension(gaspix_operation_t operation, gaspi_datatype_t type)
 {
     return look_up(fastest, operation, type);
 }
 
-const struct kernel *kernel_find_in(enum instruction_set set, gaspi_operation_t operation,
+const struct kernel *kernel_find_in(enum instruction_set set, gaspix_operation_t operation,
                                     gaspi_datatype_t type)
 {
     row *table = table_of(set);
     return table ? look_up(table, operation, type) : NULL;
+}
+
+const char *kernel_operation_name(unsigned index)
+{
+    static const char *const names[OPERATIONS] = {"MIN",   "MAX",          "SUM",    "PRODUCT",
+                                                  "AND",   "OR",           "XOR",    "REPLACE",
+                                                  "FETCH", "COMPARE_SWAP", "MINLOC", "MAXLOC"};
+    return index < OPERATIONS ? names[index] : "unknown";
+}
+
+const char *kernel_type_name(unsigned type)
+{
+    static const char *const names[TYPES] = {"INT", "UINT", "FLOAT", "DOUBLE", "LONG", "ULONG"};
+    return type < TYPES ? names[type] : "unknown";
 }

@@ -1,8 +1,11 @@
 /* The built-in reductions, element by element. Every instruction set gives the same bits: MIN and
- * MAX keep the first of two equal operands, and any operand or sum that is NaN gives C's NAN. */
+ * MAX keep the first of two equal operands, and any operand, sum or product that is NaN gives C's
+ * NAN. In MINLOC and MAXLOC a NaN beats every number, and the lowest index wins a tie. Their
+ * results have zeros for padding, and do not depend on the order of the operands. */
 #ifndef FARSIDE_KERNEL_H
 #define FARSIDE_KERNEL_H
 
+#include <GASPIX_types.h>
 #include <GASPI_types.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -13,7 +16,7 @@ struct kernel {
     /* Any alignment. The result may be one of the operands, but may not overlap them otherwise. */
     void (*combine)(void *result, const void *first, const void *second, size_t count);
     size_t element_size;
-    gaspi_operation_t operation;
+    unsigned operation; /* counted from GASPIX_OP_MIN, so a gaspi_operation_t keeps its value */
     gaspi_datatype_t type;
 };
 
@@ -53,10 +56,18 @@ static inline bool kernel_is_floating(const struct kernel *kernel)
 /* The fastest that this CPU runs. NULL if the operation or the type is unknown. */
 const struct kernel *kernel_find(gaspi_operation_t operation, gaspi_datatype_t type);
 
+/* The same for the extensions. Also NULL if collectives lack the operation, or lack it for that
+ * type. */
+const struct kernel *kernel_find_extension(gaspix_operation_t operation, gaspi_datatype_t type);
+
+/* For messages: "MIN" for a kernel's `operation`, "INT" for its `type`, or else "unknown". */
+const char *kernel_operation_name(unsigned index);
+const char *kernel_type_name(unsigned type);
+
 enum instruction_set { SET_BASELINE, SET_AVX2, SET_AVX512 };
 
-/* Also NULL if this CPU lacks the set. */
-const struct kernel *kernel_find_in(enum instruction_set set, gaspi_operation_t operation,
+/* As kernel_find_extension. Also NULL if this CPU lacks the set. */
+const struct kernel *kernel_find_in(enum instruction_set set, gaspix_operation_t operation,
                                     gaspi_datatype_t type);
 
 #endif
