@@ -87,6 +87,7 @@ include lib/memory/Makefile.am
 include lib/rma/Makefile.am
 include lib/events/Makefile.am
 include lib/coll/Makefile.am
+include lib/coll/shrink/Makefile.am
 include lib/runtime/Makefile.am
 include launcher/Makefile.am
 include fortran/Makefile.am

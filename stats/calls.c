@@ -1,6 +1,7 @@
 /* The calls that are counted or traced, one row each. Queries are neither. */
 #include <GASPIX_Collectives.h>
 #include <GASPIX_Events.h>
+#include <GASPIX_Recovery.h>
 #include <GASPI_Ext.h>
 #include <GASPI_Lowlevel.h>
 #include <PGASPI.h>
@@ -235,6 +236,8 @@ CALL(gaspi_allreduce_user,
       gaspi_reduce_operation_t operation, gaspi_reduce_state_t state, GROUP, TIMEOUT),
      (send, receive, elements, size, operation, state, group, timeout),
      (group, elements, size), timeout, UNTIMED, NOTHING)
+EXTENSION(gaspix_group_shrink, (GROUP, gaspi_group_t *survivors, unsigned long *flags, TIMEOUT),
+     (group, survivors, flags, timeout), (group), timeout, UNTIMED, NOTHING)
 EXTENSION(gaspix_broadcast, (gaspi_pointer_t buffer, SIZE, gaspi_rank_t root, GROUP, TIMEOUT),
      (buffer, size, root, group, timeout), (group, root, size), timeout, UNTIMED, NOTHING)
 EXTENSION(gaspix_allgather, (BUFFERS, SIZE, GROUP, TIMEOUT), (send, receive, size, group, timeout),

@@ -34,12 +34,18 @@ static gaspi_rank_t marked_member(const struct team *team)
     return runtime.job.rank;
 }
 
+/* Such a loss revokes nothing, so with it a revocation comes from a shrink. */
+static bool is_shrinking(const struct team *team, gaspi_rank_t lost)
+{
+    return team->unexpected->is_revoked && peer_is(lost, PEER_REPORTED | PEER_LEFT);
+}
+
 gaspi_return_t coll_miss_member(struct collective *collective, const struct waiter *waiter,
                                 gaspi_rank_t member)
 {
     detector_miss(member);
     revoke_for(collective->team, member);
-    return coll_failure(waiter);
+    return is_shrinking(collective->team, member) ? GASPI_ERROR : coll_failure(waiter);
 }
 
 static gaspi_return_t check_severed(struct collective *collective, const struct waiter *waiter)
@@ -57,8 +63,9 @@ static gaspi_return_t check_severed(struct collective *collective, const struct 
 static gaspi_return_t give_up(const struct team *team, const struct waiter *waiter,
                               gaspi_return_t status)
 {
-    if (marked_member(team) != runtime.job.rank)
-        return coll_failure(waiter);
+    gaspi_rank_t marked = marked_member(team);
+    if (marked != runtime.job.rank)
+        return is_shrinking(team, marked) ? GASPI_ERROR : coll_failure(waiter);
     for (unsigned position = 0; position < team->size; position++)
         if (detector_is_probing(team->members[position]))
             return status;

@@ -10,6 +10,7 @@
 #include "common/shortage.h"
 #include "lib/bootstrap/bootstrap.h"
 #include "lib/coll/group.h"
+#include "lib/coll/shrink/agreement_table.h"
 #include "lib/coll/ucc/offload.h"
 #include "lib/coll/unexpected_queue.h"
 #include "lib/events/monitor.h"
@@ -71,6 +72,7 @@ static void register_handlers(void)
     atomics_open();
     passive_open();
     events_open();
+    agreements_open();
     unexpected_register_handlers();
 }
 

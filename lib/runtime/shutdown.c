@@ -8,6 +8,7 @@
 #include "common/signals.h"
 #include "lib/bootstrap/bootstrap.h"
 #include "lib/coll/group.h"
+#include "lib/coll/shrink/agreement_table.h"
 #include "lib/coll/unexpected_queue.h"
 #include "lib/events/monitor.h"
 #include "lib/fault/detector.h"
@@ -101,6 +102,7 @@ void shutdown_free_all(void)
     events_close();
     queues_close();
     unexpected_close_all();
+    agreements_close();
     passive_close();
     rpcs_close();
     detector_close();

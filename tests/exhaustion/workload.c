@@ -1,5 +1,6 @@
 #include <GASPIX_Collectives.h>
 #include <GASPIX_Events.h>
+#include <GASPIX_Recovery.h>
 #include <GASPI_Threads.h>
 #include <semaphore.h>
 #include <stdint.h>
@@ -211,6 +212,9 @@ void run_workload(void)
 
     INSIST(gaspi_proc_ping(partner, BLOCK));
     INSIST(gaspi_barrier(ALL, BLOCK));
+    unsigned long flags = 4UL | 1UL << me;
+    INSIST(gaspix_group_shrink(group, &(gaspi_group_t){0}, &flags, BLOCK));
+    EXPECT(flags == 4);
     INSIST(gaspi_queue_delete(queue));
     INSIST(gaspi_group_delete(group));
     INSIST(gaspi_segment_delete(BOUND));

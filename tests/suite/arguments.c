@@ -2,6 +2,7 @@
  * fault, and nothing changes. interface.h lists the functions. */
 #include <GASPIX_Collectives.h>
 #include <GASPIX_Events.h>
+#include <GASPIX_Recovery.h>
 #include <GASPI_Threads.h>
 #include <ctype.h>
 #include <limits.h>
@@ -70,8 +71,8 @@ static const struct fault {
 // clang-format off
 #define BAD_FOR(only, field, value, code) {"a." #field, &a.field, sizeof a.field, value, code, only}
 #define BAD(field, value, code) BAD_FOR(NULL, field, value, code)
-#define ON_GROUP "group_commit barrier allreduce allreduce_user segment_create segment_use " \
-    "broadcast allgather allgatherv alltoall alltoallv"
+#define ON_GROUP "group_commit group_shrink barrier allreduce allreduce_user " \
+    "segment_create segment_use broadcast allgather allgatherv alltoall alltoallv"
     // clang-format on
     BAD(rank, 2, GASPI_ERR_INV_RANK),
     BAD(rank, USHRT_MAX - 1, GASPI_ERR_INV_RANK),

@@ -1,6 +1,7 @@
 /* A thread that is ended with pthread_cancel holds nothing. */
 #include <GASPIX_Collectives.h>
 #include <GASPIX_Events.h>
+#include <GASPIX_Recovery.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,7 +60,10 @@ static void *call_while_cancelled(void *has_come_through)
     OK(gaspix_eq_post(eq, 1));
     OK(gaspix_eq_wait(eq, 1, &event, &count, GASPI_TEST));
     OK(gaspix_eq_delete(eq));
-    OK(gaspi_barrier(group, BLOCK));
+    OK(gaspi_barrier(ALL, BLOCK));
+    gaspi_group_t survivors;
+    OK(gaspix_group_shrink(group, &survivors, NULL, BLOCK));
+    OK(gaspi_group_delete(survivors));
     OK(gaspi_segment_delete(0));
     OK(gaspi_segment_delete(1));
     OK(gaspi_group_delete(group));

@@ -34,6 +34,7 @@ extern const struct test lifecycle_tests[];
 extern const struct test teardown_tests[];
 extern const struct test cancellation_tests[];
 extern const struct test failures_tests[];
+extern const struct test shrink_tests[];
 extern const struct test chaos_tests[];
 
 static const struct topic {
@@ -68,6 +69,7 @@ static const struct topic {
     {"teardown", teardown_tests},
     {"cancellation", cancellation_tests},
     {"failures", failures_tests},
+    {"shrink", shrink_tests},
     {"chaos", chaos_tests},
 };
 

@@ -122,6 +122,7 @@
          BLOCK) \
     CALL(RUNNING, request_wait, a.queue, a.room, OUT, OUT, OUT, BLOCK) \
     \
+    EXTENSION(RUNNING, group_shrink, a.group, OUT, (void *)&out, BLOCK) \
     EXTENSION(RUNNING, eq_create, OUT) \
     EXTENSION(RUNNING, eq_delete, a.eq) \
     EXTENSION(RUNNING, queue_bind, a.queue, a.eq) \
