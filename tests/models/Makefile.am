@@ -1,5 +1,6 @@
 TESTS += tests/models/models.test
 EXTRA_DIST += \
+	tests/models/agreement.pml \
 	tests/models/futex_event.pml \
 	tests/models/node_area.pml \
 	tests/models/memory.inc \

@@ -27,3 +27,11 @@ EXTRA_DIST += tests/unit/kernels-avx2.test tests/unit/kernels-avx512.test
 tests_unit_kernels_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 tests_unit_kernels_SOURCES = tests/unit/kernels.c tests/unit/run_case.h
 tests_unit_kernels_LDADD = libruntime.la $(CHECK_LIBS)
+
+check_PROGRAMS += tests/unit/agreement
+TESTS += tests/unit/agreement
+
+tests_unit_agreement_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+tests_unit_agreement_SOURCES = tests/unit/agreement.c tests/unit/run_case.h
+tests_unit_agreement_LDADD = libruntime.la $(CHECK_LIBS)
+tests_unit_agreement_LDFLAGS = -Wl,--wrap=message_send_retrying -Wl,--wrap=route_index

@@ -10,8 +10,8 @@
  *   ACK       member       It has accepted the proposal.
  *   COMMIT    anybody      The decision, which is also the answer to all later messages.
  *
- * In place of a majority, a coordinator awaits every member that nobody has lost. Two members that
- * have lost only each other may both coordinate, and any member that survives keeps them in line.
+ * In place of a majority, a coordinator awaits every member that nobody has lost. Members that have
+ * lost each other may coordinate side by side, and then agree through any member that both await.
  *
  * No function waits for a member, and calls on one agreement must not overlap. */
 #ifndef FARSIDE_AGREEMENT_H
