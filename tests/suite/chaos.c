@@ -1,6 +1,8 @@
 /* Ranks are killed at random moments, from before their init on, while another is stopped now and
  * then and all take signals. Meanwhile those that are to live play the random test among
  * themselves. The seed picks the ranks, the times and the calls. */
+#include <GASPIX_Collectives.h>
+#include <GASPIX_Recovery.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -51,15 +53,81 @@ static pid_t stop_now_and_then(void)
     _exit(EXIT_SUCCESS);
 }
 
-/* Whatever succeeds must be right. */
-static gaspi_return_t reduce(uint64_t step)
+static void await_stopper(pid_t stopper)
 {
-    unsigned long mine = step + me;
-    unsigned long sum = 0;
+    while (stopper && waitpid(stopper, NULL, 0) != stopper)
+        EQUAL(errno, EINTR);
+}
+
+static gaspi_return_t reduce(gaspi_group_t group, unsigned members, uint64_t step)
+{
+    unsigned long mine[] = {step, 1UL << me};
+    unsigned long sums[] = {0, 0};
     gaspi_return_t status =
-        gaspi_allreduce(&mine, &sum, 1, GASPI_OP_SUM, GASPI_TYPE_ULONG, ALL, BLOCK);
-    EXPECT(status != GASPI_SUCCESS || sum == RANKS * step + RANKS * (RANKS - 1) / 2);
+        gaspi_allreduce(mine, sums, 2, GASPI_OP_SUM, GASPI_TYPE_ULONG, group, BLOCK);
+    EXPECT(status != GASPI_SUCCESS ||
+           (sums[0] == step * (unsigned)__builtin_popcount(members) && sums[1] == members));
     return status;
+}
+
+/* A block's contents tell the step, and the places of its sender and its receiver in the group. */
+static gaspi_return_t move_blocks(gaspi_group_t group, unsigned members, uint64_t step)
+{
+    enum { BLOCK_MAX = 200000 };
+    enum { BROADCAST, ALLGATHER, ALLTOALL, PATTERNS };
+    static const size_t sizes[] = {8, 1000, 30000, BLOCK_MAX};
+    static uint8_t sent[RANKS * BLOCK_MAX], received[RANKS * BLOCK_MAX];
+    uint64_t choice = mix(test_seed(), ~step);
+    uint64_t pattern = choice % PATTERNS;
+    size_t size = sizes[choice / PATTERNS % COUNT(sizes)];
+    unsigned count = (unsigned)__builtin_popcount(members);
+    unsigned own = (unsigned)__builtin_popcount(members & ((1U << me) - 1));
+    for (unsigned to = 0; to < (pattern == ALLTOALL ? count : 1); to++)
+        fill(sent + to * size, size, mix(step, own * RANKS + to));
+    gaspi_return_t status;
+    if (pattern == BROADCAST)
+        status = gaspix_broadcast(own ? received : sent, size, (gaspi_rank_t)__builtin_ctz(members),
+                                  group, BLOCK);
+    else if (pattern == ALLGATHER)
+        status = gaspix_allgather(sent, received, size, group, BLOCK);
+    else
+        status = gaspix_alltoall(sent, received, size, group, BLOCK);
+    unsigned blocks = status != GASPI_SUCCESS ? 0 : pattern == BROADCAST ? own > 0 : count;
+    for (unsigned from = 0; from < blocks; from++)
+        VERIFY(received + from * size, size,
+               mix(step, from * RANKS + (pattern == ALLTOALL ? own : 0)));
+    return status;
+}
+
+/* Whatever succeeds must be right. */
+static gaspi_return_t call_collective(gaspi_group_t group, unsigned members, uint64_t step)
+{
+    switch (mix(test_seed(), mix(step, 0)) % 4) {
+    case 0:
+        return gaspi_barrier(group, BLOCK);
+    case 1:
+        return reduce(group, members, step);
+    default:
+        return move_blocks(group, members, step);
+    }
+}
+
+/* Returns the new group's members. Each clears a bit of the flags, which moves with the round. */
+static unsigned shrink(gaspi_group_t group, gaspi_group_t *survivors, uint64_t round)
+{
+    unsigned shift = (unsigned)(round % (64 - RANKS));
+    unsigned long flags = ~(1UL << me << shift);
+    gaspi_timeout_t timeout = mix(round, me) % 2 ? BLOCK : GASPI_TEST;
+    POLL(gaspix_group_shrink(group, survivors, &flags, timeout));
+    gaspi_rank_t list[RANKS];
+    gaspi_number_t size;
+    OK(gaspi_group_size(*survivors, &size));
+    OK(gaspi_group_ranks(*survivors, list));
+    unsigned members = 0;
+    while (size > 0)
+        members |= 1U << list[--size];
+    EQUAL(flags, ~((unsigned long)members << shift));
+    return members;
 }
 
 static gaspi_return_t take_step(uint64_t step, unsigned victims)
@@ -71,9 +139,8 @@ static gaspi_return_t take_step(uint64_t step, unsigned victims)
     gaspi_return_t status;
     switch (draw(2 * step + 1, 6)) {
     case 0:
-        return gaspi_barrier(ALL, BLOCK);
     case 1:
-        return reduce(step);
+        return call_collective(ALL, everybody(), step);
     case 2:
         status = gaspi_segment_create(PASSING, SIZE, ALL, BLOCK, GASPI_MEM_INITIALIZED);
         return status == GASPI_SUCCESS ? gaspi_segment_delete(PASSING) : status;
@@ -145,11 +212,14 @@ static void lose(unsigned victims)
     OK(gaspi_queue_purge(QUEUE, BLOCK));
 
     play_among(everybody() & ~victims, ~test_seed(), 2);
+    /* Only now, as its revocation would hide a collective that hangs. */
+    gaspi_group_t survivors;
+    EQUAL(shrink(ALL, &survivors, 0), everybody() & ~victims);
+    roll_call(survivors, everybody() & ~victims, 1);
     EQUAL(corrupt_ranks(), victims);
     stop();
     EQUAL(timer_delete(signals), 0);
-    while (stopper && waitpid(stopper, NULL, 0) != stopper)
-        EQUAL(errno, EINTR);
+    await_stopper(stopper);
 }
 
 static void one_rank_dies(void)
@@ -161,6 +231,43 @@ static void two_ranks_die(void)
 {
     uint64_t first = draw(4, RANKS);
     lose(1U << first | 1U << (first + 1 + draw(5, RANKS - 1)) % RANKS);
+}
+
+/* Members that got different groups would wait for each other for good. The two deaths are close
+ * together, and most often those of the first coordinators. */
+static void ranks_die_among_shrinks(void)
+{
+    uint64_t first = draw(4, 1 + draw(6, RANKS));
+    uint64_t second = (first + 1 + draw(5, 1 + draw(7, RANKS - 1))) % RANKS;
+    unsigned victims = 1U << first | 1U << second;
+    start(NULL);
+    gaspi_return_t status = gaspi_barrier(ALL, BLOCK);
+    EXPECT(status == GASPI_SUCCESS || status == GASPI_ERROR);
+    if (is_in(victims, me))
+        send_later(SIGKILL,
+                   (long)(1 + draw(2, 30UL * MILLISECOND) +
+                          mix(draw(3, UINT64_MAX), me) % (MILLISECOND / 4 << draw(8, 6))),
+                   0);
+    pid_t stopper = me == draw(1, 2UL * RANKS) && !is_in(victims, me) ? stop_now_and_then() : 0;
+    gaspi_group_t group = build_group(everybody());
+    unsigned members = everybody();
+    uint64_t round = 0;
+    for (; members & victims; round++) {
+        /* A faster member's shrink may make it fail, even before any death. */
+        status = round % 4 ? GASPI_SUCCESS : call_collective(group, members, round);
+        EXPECT(status == GASPI_SUCCESS || status == GASPI_ERROR);
+        gaspi_group_t survivors;
+        members = shrink(group, &survivors, round);
+        EQUAL(members | victims, everybody());
+        OK(gaspi_group_delete(group));
+        group = survivors;
+    }
+    roll_call(group, members, (unsigned)round);
+    for (uint64_t step = 0; step < 8; step++)
+        OK(call_collective(group, members, step));
+    EQUAL(corrupt_ranks() & ~victims, 0);
+    stop();
+    await_stopper(stopper);
 }
 
 enum { HALF = 1 << 20 };
@@ -226,13 +333,13 @@ static void a_rank_dies_in_an_exchange(void)
     for (uint64_t turn = 10; turn < 10 + scaled(100); turn++)
         EXPECT(take_turn(turn, 2 - me));
     stop();
-    while (stopper && waitpid(stopper, NULL, 0) != stopper)
-        EQUAL(errno, EINTR);
+    await_stopper(stopper);
 }
 
 const struct test chaos_tests[] = {
     {TEST(one_rank_dies, RANKS), .owns_job = true, .lost = 1, .policy = "continue"},
     {TEST(two_ranks_die, RANKS), .owns_job = true, .lost = 2, .policy = "continue"},
+    {TEST(ranks_die_among_shrinks, RANKS), .owns_job = true, .lost = 2, .policy = "continue"},
     {TEST(a_rank_dies_in_an_exchange, 3), .owns_job = true, .lost = 1, .policy = "continue"},
     {0},
 };
