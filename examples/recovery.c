@@ -4,13 +4,17 @@
  *
  * The last ranks are spares. RANK:STEP has that rank kill itself at that step; `kill -9` from
  * outside works as well. Each strip is saved now and then, at home and in a neighbour's memory.
- * After a death the survivors start a new *attempt* from the last checkpoint. */
+ * After a death the survivors shrink their group, and start a new *attempt* from the last
+ * checkpoint. */
+#include <GASPIX_Recovery.h>
+#include <limits.h>
 #include <signal.h>
 
 #include "plate.h"
 
 enum { GRIDS = 0, CHECKPOINTS = 1, QUEUE = 0 };
 enum { RANKS_MAX = 255, NO_STRIP = RANKS_MAX, STEPS_PER_CHECKPOINT = 10, PATIENCE_MS = 50 };
+#define NO_SUM ULONG_MAX
 
 /* A rank keeps two checkpoints, so that one is whole while the other is made. Each has two
  * copies: of the rank's own strip, and of the next one. */
@@ -27,30 +31,29 @@ static struct {
     size_t strips[2][COPIES];   /* what this rank's copies show */
 } checkpoint;
 
+/* The same at all ranks, as a shrink has made it. */
 static struct {
-    gaspi_state_t states[RANKS_MAX]; /* at its start */
+    gaspi_group_t group;
+    gaspi_number_t count;
+    gaspi_rank_t ranks[RANKS_MAX]; /* ascending */
+} living;
+
+static struct {
     bool is_over;
-    gaspi_group_t living;
     gaspi_rank_t owners[RANKS_MAX]; /* by strip */
     size_t own;                     /* or NO_STRIP */
     struct strip strip;
 } attempt;
 
-/* Repeats a call until it succeeds or a death ends the attempt. From then on it skips the call. */
-#define WATCHFULLY(call)                                                                           \
-    while (!attempt.is_over && needs_retry(call, #call, __LINE__))                                 \
-    continue
+/* GASPI_ERROR ends the attempt, and from then on the calls are skipped. */
+#define TRY(call) (attempt.is_over ? (void)0 : note_status(call, #call, __LINE__))
 
-static bool needs_retry(gaspi_return_t status, const char *call, int line)
+static void note_status(gaspi_return_t status, const char *call, int line)
 {
-    if (status == GASPI_SUCCESS)
-        return false;
-    gaspi_state_t states[RANKS_MAX];
-    MUST(gaspi_state_vec_get(states));
-    attempt.is_over = memcmp(states, attempt.states, run.ranks * sizeof *states) != 0;
-    if (!attempt.is_over && status != GASPI_TIMEOUT)
+    if (status == GASPI_ERROR)
+        attempt.is_over = true;
+    else
         must(status, call, __FILE__, line);
-    return true;
 }
 
 static _Noreturn void give_up(const char *reason)
@@ -59,53 +62,44 @@ static _Noreturn void give_up(const char *reason)
     exit(EXIT_FAILURE);
 }
 
-static bool is_alive(size_t rank)
+/* Frees the ranks that still wait in a collective. Returns the AND of the survivors' flags. */
+static unsigned long shrink(unsigned long flags)
 {
-    return attempt.states[rank] == GASPI_STATE_HEALTHY;
+    gaspi_group_t old = living.group;
+    MUST(gaspix_group_shrink(old, &living.group, &flags, GASPI_BLOCK));
+    if (old != GASPI_GROUP_ALL)
+        MUST(gaspi_group_delete(old));
+    MUST(gaspi_group_size(living.group, &living.count));
+    MUST(gaspi_group_ranks(living.group, living.ranks));
+    return flags;
 }
 
-/* This depends only on who is dead, so ranks that agree on that need not talk it over. */
+/* A working rank keeps its strip, and the spares, which come last, fill the gaps. */
 static void hand_out_strips(void)
 {
-    size_t spare = run.strips;
+    if (living.count < run.strips)
+        give_up("no spare rank is left");
+    size_t worker = 0, spare = 0;
+    while (spare < living.count && living.ranks[spare] < run.strips)
+        spare++;
     attempt.own = NO_STRIP;
     for (size_t strip = 0; strip < run.strips; strip++) {
-        size_t owner = strip;
-        while (owner < run.ranks && !is_alive(owner))
-            owner = spare++;
-        if (owner >= run.ranks)
-            give_up("no spare rank is left");
-        attempt.owners[strip] = (gaspi_rank_t)owner;
-        if (owner == run.rank)
+        attempt.owners[strip] = living.ranks[living.ranks[worker] == strip ? worker++ : spare++];
+        if (attempt.owners[strip] == run.rank)
             attempt.own = strip;
     }
 }
 
-/* Ranks that know of different deaths build different groups, and time out until they agree. A new
- * segment makes whatever is still on its way from the last attempt harmless. */
+/* A new segment makes whatever is still on its way from the last attempt harmless. */
 static void begin_attempt(void)
 {
     attempt.is_over = false;
-    MUST(gaspi_state_vec_get(attempt.states));
     hand_out_strips();
-    MUST(gaspi_group_create(&attempt.living));
-    for (gaspi_rank_t rank = 0; rank < run.ranks; rank++) {
-        if (is_alive(rank)) {
-            MUST(gaspi_group_add(attempt.living, rank));
-            WATCHFULLY(gaspi_segment_register(CHECKPOINTS, rank, PATIENCE_MS));
-        }
-    }
-    WATCHFULLY(gaspi_group_commit(attempt.living, PATIENCE_MS));
+    for (size_t member = 0; member < living.count; member++)
+        TRY(gaspi_segment_register(CHECKPOINTS, living.ranks[member], GASPI_BLOCK));
     attempt.strip = strip_of(run.size, attempt.own == NO_STRIP ? 0 : attempt.own, run.strips);
-    WATCHFULLY(gaspi_segment_create(GRIDS, strip_bytes(&attempt.strip), attempt.living, PATIENCE_MS,
-                                    GASPI_MEM_UNINITIALIZED));
-}
-
-static void end_attempt(void)
-{
-    MUST(gaspi_queue_purge(QUEUE, GASPI_BLOCK));
-    gaspi_segment_delete(GRIDS); /* if the attempt has got that far */
-    MUST(gaspi_group_delete(attempt.living));
+    TRY(gaspi_segment_create(GRIDS, strip_bytes(&attempt.strip), living.group, GASPI_BLOCK,
+                             GASPI_MEM_UNINITIALIZED));
 }
 
 static gaspi_offset_t copy_offset(unsigned long number, enum copy copy)
@@ -123,9 +117,8 @@ static size_t grid_bytes(size_t index)
 static void fetch(gaspi_segment_id_t segment, gaspi_offset_t to, gaspi_rank_t rank,
                   gaspi_segment_id_t remote_segment, gaspi_offset_t from, size_t strip)
 {
-    WATCHFULLY(
-        gaspi_read(segment, to, rank, remote_segment, from, grid_bytes(strip), QUEUE, PATIENCE_MS));
-    WATCHFULLY(gaspi_wait(QUEUE, PATIENCE_MS));
+    TRY(gaspi_read(segment, to, rank, remote_segment, from, grid_bytes(strip), QUEUE, GASPI_BLOCK));
+    TRY(gaspi_wait(QUEUE, GASPI_BLOCK));
 }
 
 /* The neighbour's copy is read, not written, so a dying rank cannot spoil another's memory. */
@@ -141,11 +134,11 @@ static void save(size_t step)
     if (!is_spare)
         fetch(CHECKPOINTS, copy_offset(number, OWN), run.rank, GRIDS,
               offset_of(&attempt.strip, step, 0), strips[OWN]);
-    WATCHFULLY(gaspi_barrier(attempt.living, PATIENCE_MS));
+    TRY(gaspi_barrier(living.group, GASPI_BLOCK));
     if (!is_spare)
         fetch(CHECKPOINTS, copy_offset(number, NEIGHBOURS), attempt.owners[strips[NEIGHBOURS]],
               CHECKPOINTS, copy_offset(number, OWN), strips[NEIGHBOURS]);
-    WATCHFULLY(gaspi_barrier(attempt.living, PATIENCE_MS));
+    TRY(gaspi_barrier(living.group, GASPI_BLOCK));
     if (!attempt.is_over) {
         checkpoint.number = number;
         checkpoint.step = step;
@@ -154,8 +147,8 @@ static void save(size_t step)
 
 static void find_largest(unsigned long *values, size_t count)
 {
-    WATCHFULLY(gaspi_allreduce(values, values, (gaspi_number_t)count, GASPI_OP_MAX,
-                               GASPI_TYPE_ULONG, attempt.living, PATIENCE_MS));
+    TRY(gaspi_allreduce(values, values, (gaspi_number_t)count, GASPI_OP_MAX, GASPI_TYPE_ULONG,
+                        living.group, GASPI_BLOCK));
 }
 
 /* A checkpoint is whole if any rank has seen its last barrier end. */
@@ -163,6 +156,8 @@ static void restore(void)
 {
     unsigned long latest[] = {checkpoint.number, checkpoint.step};
     find_largest(latest, 2);
+    if (attempt.is_over)
+        return;
     checkpoint.number = latest[0];
     checkpoint.step = latest[1];
 
@@ -193,6 +188,21 @@ static size_t strip_beside(enum side side)
     return side == TOP ? attempt.own - 1 : attempt.own + 1;
 }
 
+/* A notification names no sender, so no death ends the wait for it. */
+static gaspi_return_t await_halo(gaspi_notification_id_t id)
+{
+    gaspi_return_t status;
+    while ((status = gaspi_notify_waitsome(GRIDS, id, 1, &(gaspi_notification_id_t){0},
+                                           PATIENCE_MS)) == GASPI_TIMEOUT) {
+        gaspi_state_t states[RANKS_MAX];
+        MUST(gaspi_state_vec_get(states));
+        for (size_t member = 0; member < living.count; member++)
+            if (states[living.ranks[member]] != GASPI_STATE_HEALTHY)
+                return GASPI_ERROR;
+    }
+    return status == GASPI_SUCCESS ? gaspi_notify_reset(GRIDS, id, NULL) : status;
+}
+
 static void take_step(size_t step)
 {
     const struct strip *own = &attempt.strip;
@@ -201,23 +211,20 @@ static void take_step(size_t step)
         if (strip_beside(side) >= run.strips)
             continue;
         struct strip theirs = strip_of(run.size, strip_beside(side), run.strips);
-        WATCHFULLY(gaspi_write_notify(GRIDS, edge_offset(own, step, side),
-                                      attempt.owners[strip_beside(side)], GRIDS,
-                                      halo_offset(&theirs, step, opposite(side)), row_bytes(own),
-                                      halo_id(step, opposite(side)), 1, QUEUE, PATIENCE_MS));
+        TRY(gaspi_write_notify(GRIDS, edge_offset(own, step, side),
+                               attempt.owners[strip_beside(side)], GRIDS,
+                               halo_offset(&theirs, step, opposite(side)), row_bytes(own),
+                               halo_id(step, opposite(side)), 1, QUEUE, GASPI_BLOCK));
     }
-    for (enum side side = TOP; side < SIDES; side++) {
-        gaspi_notification_id_t id;
-        if (strip_beside(side) >= run.strips)
-            continue;
-        WATCHFULLY(gaspi_notify_waitsome(GRIDS, halo_id(step, side), 1, &id, PATIENCE_MS));
-        WATCHFULLY(gaspi_notify_reset(GRIDS, halo_id(step, side), NULL));
-    }
-    WATCHFULLY(gaspi_wait(QUEUE, PATIENCE_MS));
+    for (enum side side = TOP; side < SIDES; side++)
+        if (strip_beside(side) < run.strips)
+            TRY(await_halo(halo_id(step, side)));
+    TRY(gaspi_wait(QUEUE, GASPI_BLOCK));
 }
 
-/* Spares go through the same motions, and so wait in the checkpoints' barriers. */
-static bool try_to_solve(unsigned long *sum)
+/* Spares go through the same motions, and so wait in the checkpoints' barriers. Returns the
+ * plate's checksum, or NO_SUM. */
+static unsigned long try_to_solve(void)
 {
     begin_attempt();
     restore();
@@ -233,11 +240,27 @@ static bool try_to_solve(unsigned long *sum)
         if (step % STEPS_PER_CHECKPOINT == 0)
             save(step);
     }
-    *sum = attempt.is_over || attempt.own == NO_STRIP ? 0 : checksum(&attempt.strip, run.steps);
-    WATCHFULLY(
-        gaspi_allreduce(sum, sum, 1, GASPI_OP_SUM, GASPI_TYPE_ULONG, attempt.living, PATIENCE_MS));
-    end_attempt();
-    return !attempt.is_over;
+    unsigned long sum =
+        attempt.is_over || attempt.own == NO_STRIP ? 0 : checksum(&attempt.strip, run.steps);
+    TRY(gaspi_allreduce(&sum, &sum, 1, GASPI_OP_SUM, GASPI_TYPE_ULONG, living.group, GASPI_BLOCK));
+    return attempt.is_over ? NO_SUM : sum;
+}
+
+/* The last reduction may succeed at some ranks only. NO_SUM is all ones, so the shrink gives every
+ * survivor the checksum if any has it. */
+static unsigned long solve(void)
+{
+    living.group = GASPI_GROUP_ALL;
+    unsigned long sum = shrink(NO_SUM);
+    while (sum == NO_SUM) {
+        gaspi_number_t count = living.count;
+        sum = shrink(try_to_solve());
+        if (sum == NO_SUM && living.count == count)
+            give_up("a call has failed, but no rank is lost");
+        MUST(gaspi_queue_purge(QUEUE, GASPI_BLOCK));
+        gaspi_segment_delete(GRIDS); /* if the attempt has got that far */
+    }
+    return sum;
 }
 
 static void read_arguments(int argc, char **argv)
@@ -268,9 +291,7 @@ int main(int argc, char **argv)
     read_arguments(argc, argv);
     MUST(gaspi_segment_alloc(CHECKPOINTS, 2 * copy_offset(1, OWN), GASPI_MEM_UNINITIALIZED));
 
-    unsigned long sum;
-    while (!try_to_solve(&sum))
-        continue;
+    unsigned long sum = solve();
     MUST(gaspi_proc_term(GASPI_BLOCK));
-    return attempt.own == 0 ? judge(sum, run.size, run.steps) : EXIT_SUCCESS;
+    return run.rank == living.ranks[0] ? judge(sum, run.size, run.steps) : EXIT_SUCCESS;
 }
