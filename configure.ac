@@ -26,6 +26,8 @@ AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([feholdexcept], [m])
 FARSIDE_ADD_FLAG([EXTRA_CFLAGS], [-fno-semantic-interposition])
 FARSIDE_ADD_FLAG([EXTRA_CFLAGS], [-fopenmp-simd])
+# On x86, gcc would clear small structures with `rep stos`, which takes 10 ns to start.
+FARSIDE_ADD_FLAG([EXTRA_CFLAGS], [[-mmemset-strategy=unrolled_loop:512:noalign,libcall:-1:noalign]])
 # With -flto, gcc would leave intermediate code, in which objcopy cannot hide names.
 AS_CASE(["$CFLAGS"], [*-flto*], [PARTIAL_LINK_FLAGS=-flto
   AS_IF([$CC --version | grep clang >/dev/null], [],

@@ -9,6 +9,7 @@ benchmarks_death_LDFLAGS = -no-install
 
 # These build their own programs, against an installation and against Open MPI.
 EXTRA_DIST += \
+	benchmarks/copies.c \
 	benchmarks/cost benchmarks/cost.c \
 	benchmarks/crowd benchmarks/crowd.c \
 	benchmarks/launch \

@@ -1,5 +1,6 @@
 /* Many ranks on few cores: collective times, and what one rank costs. Build with -DWITH_MPI for
  * the peer. Prints "name value"; times are nanoseconds per operation, memory is the largest rank's.
+ * Arguments choose rows by name.
  */
 #define _GNU_SOURCE
 #include <stdio.h>
@@ -10,6 +11,23 @@
 enum { RANKS_MAX = 1024, MIB = 1 << 20 };
 enum { LARGE = 1 << 17 }; /* doubles: 1 MiB */
 static int me, ranks;
+
+enum collective {
+    BARRIER,
+    ALLREDUCE,
+    BROADCAST,
+    ALLGATHER,
+    ALLGATHERV,
+    ALLTOALL,
+    ALLTOALLV,
+    GATHER,
+    SCATTER,
+    REDUCE,
+    REDUCE_SCATTER,
+    SCAN,
+    EXCLUSIVE_SCAN,
+    COLLECTIVES
+};
 
 #ifdef WITH_MPI
 #include <mpi.h>
@@ -50,6 +68,22 @@ static void alltoall(char *in, char *out, int size, int is_varied)
         MPI_Alltoallv(in, sizes, offsets, MPI_BYTE, out, sizes, offsets, MPI_BYTE, MPI_COMM_WORLD);
     else
         MPI_Alltoall(in, size, MPI_BYTE, out, size, MPI_BYTE, MPI_COMM_WORLD);
+}
+static void by_pattern(enum collective collective, void *in, void *out, int size, int root)
+{
+    int count = size / (int)sizeof(double);
+    if (collective == GATHER)
+        MPI_Gather(in, size, MPI_BYTE, out, size, MPI_BYTE, root, MPI_COMM_WORLD);
+    else if (collective == SCATTER)
+        MPI_Scatter(in, size, MPI_BYTE, out, size, MPI_BYTE, root, MPI_COMM_WORLD);
+    else if (collective == REDUCE)
+        MPI_Reduce(in, out, count, MPI_DOUBLE, MPI_SUM, root, MPI_COMM_WORLD);
+    else if (collective == REDUCE_SCATTER)
+        MPI_Reduce_scatter_block(in, out, count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    else if (collective == SCAN)
+        MPI_Scan(in, out, count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    else
+        MPI_Exscan(in, out, count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
 }
 static void greet_neighbour(void)
 {
@@ -107,6 +141,22 @@ static void alltoall(char *in, char *out, int size, int is_varied)
            ? gaspix_alltoallv(in, sizes, offsets, out, sizes, offsets, GASPI_GROUP_ALL, GASPI_BLOCK)
            : gaspix_alltoall(in, out, size, GASPI_GROUP_ALL, GASPI_BLOCK));
 }
+static void by_pattern(enum collective collective, void *in, void *out, int size, int root)
+{
+    static const gaspix_pattern_t patterns[] = {
+        [GATHER] = GASPIX_COLL_GATHER, [SCATTER] = GASPIX_COLL_SCATTER,
+        [REDUCE] = GASPIX_COLL_REDUCE, [REDUCE_SCATTER] = GASPIX_COLL_REDUCE_SCATTER,
+        [SCAN] = GASPIX_COLL_SCAN,     [EXCLUSIVE_SCAN] = GASPIX_COLL_EXCLUSIVE_SCAN};
+    gaspix_collective_t description = {.pattern = patterns[collective],
+                                       .group = GASPI_GROUP_ALL,
+                                       .root = (gaspi_rank_t)root,
+                                       .send = in,
+                                       .receive = out,
+                                       .size = (gaspi_size_t)size,
+                                       .operation = GASPIX_OP_SUM,
+                                       .type = GASPI_TYPE_DOUBLE};
+    OK(gaspix_collective(&description, GASPI_BLOCK));
+}
 static void greet_neighbour(void)
 {
     gaspi_notification_id_t id;
@@ -153,11 +203,32 @@ static double memory_kib(void)
     return kib;
 }
 
-enum collective { BARRIER, ALLREDUCE, BROADCAST, ALLGATHER, ALLGATHERV, ALLTOALL, ALLTOALLV };
-
 static char *sent, *received;
+static char **chosen_rows;
 
-/* Returns whether the last element is right. The size is that of a block, or counts doubles. */
+static int is_chosen(const char *name)
+{
+    for (char **row = chosen_rows; *row; row++)
+        if (strcmp(*row, name) == 0)
+            return 1;
+    return !*chosen_rows;
+}
+
+static int sum_once(enum collective collective, int size, long turn)
+{
+    double *terms = (double *)sent, *sums = (double *)received;
+    long count = size / (long)sizeof(double);
+    for (long block = 1; block <= (collective == REDUCE_SCATTER ? ranks : 1); block++)
+        terms[block * count - 1] = (double)(me + turn);
+    by_pattern(collective, terms, sums, size, 0);
+    long members = collective == SCAN ? me + 1 : collective == EXCLUSIVE_SCAN ? me : ranks;
+    if (members == 0 || (collective == REDUCE && me != 0))
+        return 1;
+    return 2 * sums[count - 1] == (double)(members * (members - 1 + 2 * turn));
+}
+
+/* Returns whether the last element is right. The size is in bytes of a block or a vector, but
+ * counts doubles in ALLREDUCE. */
 static int run_once(enum collective collective, int size, long turn)
 {
     switch (collective) {
@@ -177,10 +248,25 @@ static int run_once(enum collective collective, int size, long turn)
         sent[size - 1] = (char)(turn + me);
         allgather(sent, received, size, collective == ALLGATHERV);
         break;
-    default:
+    case ALLTOALL:
+    case ALLTOALLV:
         for (long block = 1; block <= ranks; block++)
             sent[block * size - 1] = (char)(turn + me);
         alltoall(sent, received, size, collective == ALLTOALLV);
+        break;
+    case GATHER:
+        sent[size - 1] = (char)(turn + me);
+        by_pattern(GATHER, sent, received, size, 0);
+        if (me != 0)
+            return 1;
+        break;
+    case SCATTER:
+        for (long block = 0; block < ranks && me == 0; block++)
+            sent[(block + 1) * size - 1] = (char)(turn + block);
+        by_pattern(SCATTER, sent, received, size, 0);
+        return received[size - 1] == (char)(turn + me);
+    default:
+        return sum_once(collective, size, turn);
     }
     return received[(long)ranks * size - 1] == (char)(turn + ranks - 1);
 }
@@ -188,7 +274,7 @@ static int run_once(enum collective collective, int size, long turn)
 /* Doubles the batch until it lasts 100 ms. */
 static void measure(const char *name, enum collective collective, int size)
 {
-    for (long n = 1;; n *= 2) {
+    for (long n = 1; is_chosen(name); n *= 2) {
         barrier();
         double start = now();
         for (long i = 0; i < n; i++) {
@@ -206,14 +292,24 @@ static void measure(const char *name, enum collective collective, int size)
 }
 
 /* Blocks are 1 MiB, but for so many ranks that a buffer would exceed 8 MiB. */
-static void measure_moves(void)
+static void measure_small_and_large(void)
 {
-    static const char *const names[] = {
-        [BROADCAST] = "broadcast", "allgather", "allgatherv", "alltoall", "alltoallv"};
+    static const char *const names[] = {[BROADCAST] = "broadcast",
+                                        "allgather",
+                                        "allgatherv",
+                                        "alltoall",
+                                        "alltoallv",
+                                        "gather",
+                                        "scatter",
+                                        "reduce",
+                                        "reduce_scatter",
+                                        "scan",
+                                        "exclusive_scan"};
     sent = memset(malloc(8 * (size_t)MIB), 1, 8 * (size_t)MIB);
     received = memset(malloc(8 * (size_t)MIB), 1, 8 * (size_t)MIB);
-    for (int i = 2 * BROADCAST; i < 2 * (ALLTOALLV + 1) && ranks <= RANKS_MAX; i++) {
-        int size = i % 2 == 0 ? 8 : i / 2 == BROADCAST || ranks <= 8 ? MIB : 8 * MIB / ranks;
+    for (int i = 2 * BROADCAST; i < 2 * COLLECTIVES && ranks <= RANKS_MAX; i++) {
+        int is_vector = i / 2 == BROADCAST || i / 2 == REDUCE || i / 2 >= SCAN;
+        int size = i % 2 == 0 ? 8 : is_vector || ranks <= 8 ? MIB : MIB / ranks * 8;
         for (int rank = 0; rank < ranks; rank++) {
             sizes[rank] = size;
             offsets[rank] = rank * sizes[rank];
@@ -227,6 +323,7 @@ static void measure_moves(void)
 int main(int argc, char **argv)
 {
     int start_only = argc > 1 && !strcmp(argv[1], "--start-only");
+    chosen_rows = argv + 1;
     start_up(start_only ? 255 : LARGE);
     greet_neighbour();
     barrier();
@@ -238,7 +335,7 @@ int main(int argc, char **argv)
         measure("barrier", BARRIER, 0);
         measure("allreduce_1", ALLREDUCE, 1);
         measure("allreduce_1MiB", ALLREDUCE, LARGE);
-        measure_moves();
+        measure_small_and_large();
     }
     barrier();
     shut_down();

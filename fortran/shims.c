@@ -4,6 +4,9 @@
  * A value arrives as the type that Fortran passes. A timeout fills only half of its register or
  * stack slot, and ids are sign-extended where a C function may rely on zeros. Calls go to the weak
  * names, so that a profiler sees them. */
+#include <GASPIX_Collectives.h>
+#include <GASPIX_Events.h>
+#include <GASPIX_Recovery.h>
 #include <GASPI_Ext.h>
 
 enum { FORTRAN_BLOCK = -1 };

@@ -398,7 +398,7 @@ gaspi_return_t gaspi_passive_queue_purge(gaspi_timeout_t /*timeout*/);
  *
  * One that has timed out stays open, and the next call of its kind on that group continues it. A
  * barrier and a reduction may be open together. A reduction takes its input in the first call, and
- * leaves its result alone until it succeeds.
+ * leaves its result alone after GASPI_TIMEOUT. Up to 8 KiB it does so after GASPI_ERROR too.
  *
  * - GASPI_ERR_INV_NUM: The count is above gaspi_allreduce_elem_max.
  * - GASPI_ERR_INV_SIZE: The vector of gaspi_allreduce_user is larger than gaspi_allreduce_buf_size.

@@ -56,7 +56,24 @@ gaspi_return_t gaspix_alltoallv(gaspi_const_pointer_t /*send*/, const gaspi_size
                                 gaspi_timeout_t /*timeout*/);
 
 /*
- * Any collective, from a description.
+ * Any collective, from a description: also reduce, reduce-scatter, scan, gather and scatter.
+ *
+ * An extension of Farside's. It works on any group and any memory, with no limit on sizes. All
+ * members call it in the same order, and it matches no other call. One may be open on a group,
+ * beside those of the other calls.
+ *
+ * Write the description with designated initialisers. Fields that the pattern does not use are
+ * ignored, and a buffer that a member does not use may be NULL. Members count in the order of
+ * gaspi_group_ranks, but `root` is a rank of the job.
+ *
+ * - GASPI_ERR_NULLPTR: The description is NULL, or a buffer of which this member uses a byte.
+ * - GASPI_ERR_INV_RANK: The root is not a member.
+ * - GASPI_ERR_INV_SIZE: A size is not whole elements; a size, an offset or a sum of sizes is 2^62
+ *   or more; or this member would send itself another size than it receives.
+ * - GASPI_ERR_ACTIVE_COLL: One with other fields is still open on the group.
+ * - GASPI_ERROR: The pattern is unknown, the operation is not one for collectives of that type, or
+ *   `reserved` is not zero. Or a member is dead, whatever the timeout. Or the members disagree; a
+ *   line on stderr then names both values, and later calls of this on that group may fail too.
  */
 
 typedef enum {
@@ -86,6 +103,37 @@ typedef struct {
     gaspi_datatype_t type;
     unsigned long reserved[4]; /* must be zero */
 } gaspix_collective_t;
+
+/* Runs one collective. The patterns give this in `receive`:
+ *
+ * - GASPIX_COLL_BARRIER: Nothing. It alone is sure to wait for all members.
+ * - GASPIX_COLL_BROADCAST: What the root has there.
+ * - GASPIX_COLL_REDUCE, GASPIX_COLL_ALLREDUCE: All vectors combined, at the root or at all members.
+ * - GASPIX_COLL_REDUCE_SCATTER: At member i, block i of all members combined.
+ * - GASPIX_COLL_SCAN: At member i, the vectors of members 0 to i combined.
+ * - GASPIX_COLL_EXCLUSIVE_SCAN: The same without its own. The first member's output is left alone.
+ * - GASPIX_COLL_GATHER, GASPIX_COLL_ALLGATHER: A block of each member, at the root or at all.
+ * - GASPIX_COLL_SCATTER: At member i, block i of the root.
+ * - GASPIX_COLL_ALLTOALL: At member j, block j of each member.
+ *
+ * A buffer with a block for each member may have an array of sizes, of offsets, or both, in bytes.
+ * Without sizes each block has `size`, and without offsets they follow each other without gaps. If
+ * the member's other buffer is a single block, that has the size of its own entry. `send` and
+ * `receive` may overlap: the result is as if all input were taken first.
+ *
+ * The operations are GASPIX_OP_MIN, GASPIX_OP_MAX, GASPIX_OP_SUM and GASPIX_OP_PRODUCT, and for
+ * integers, which wrap, also GASPIX_OP_AND, GASPIX_OP_OR and GASPIX_OP_XOR. For GASPIX_OP_MINLOC
+ * and GASPIX_OP_MAXLOC an element is a `struct { T value; long index; }`; a NaN beats every number,
+ * and the lowest index wins a tie. Results repeat to the bit as those of gaspi_allreduce do.
+ *
+ * After GASPI_TIMEOUT the collective goes on in the background. It keeps the buffers and arrays
+ * until a call with equal fields gives another result, or the group is deleted. After GASPI_ERROR
+ * the output is undefined.
+ *
+ * Members that disagree on the pattern, root, size, type or operation never get a wrong result.
+ * Whoever would get one, or needs data from a member that disagrees, gets GASPI_ERROR. */
+gaspi_return_t gaspix_collective(const gaspix_collective_t * /*collective*/,
+                                 gaspi_timeout_t /*timeout*/);
 
 #ifdef __cplusplus
 }

@@ -25,7 +25,7 @@ function print_wrapped(line, continuation) {
 
 function parse_prototype(text,    i) {
 	gsub(/ +/, " ", text)
-	if (!match(text, / gaspi_[a-z_]+\([^()]*\);$/))
+	if (!match(text, / gaspix?_[a-z_]+\([^()]*\);$/))
 		fail("cannot parse " text)
 	result = substr(text, 1, RSTART - 1)
 	name = substr(text, RSTART + 1, index(text, "(") - RSTART - 1)
@@ -46,6 +46,8 @@ FILENAME ~ /\.h$/ && /^(gaspi_[a-z_]+|void)( |$)/ {
 	declaration = $0
 	while (declaration !~ /;$/ && (getline) > 0)
 		declaration = declaration " " $0
+	if (declaration ~ / pgaspi_/)
+		next
 	parse_prototype(declaration)
 	on_function()
 }

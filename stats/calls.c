@@ -124,6 +124,22 @@ gaspi_return_t pgaspi_proc_init(gaspi_timeout_t timeout)
     return status;
 }
 
+/* What the trace shows lies behind a pointer, which may be NULL. */
+__typeof__(gaspix_collective) real_gaspix_collective;
+gaspi_return_t gaspix_collective(const gaspix_collective_t *collective, gaspi_timeout_t timeout)
+{
+    if (!is_tracing())
+        return real_gaspix_collective(collective, timeout);
+    const gaspix_collective_t shown = collective ? *collective : (gaspix_collective_t){0};
+    const uint64_t values[] = {shown.pattern, shown.group, shown.root, shown.size};
+    struct trace_span span = {
+        .name = "gaspix_collective", .keys = "pattern, group, root, size", .values = values};
+    span_begin(&span, timeout);
+    gaspi_return_t status = real_gaspix_collective(collective, timeout);
+    span_end(&span, status);
+    return status;
+}
+
 // clang-format off
 #define TIMEOUT gaspi_timeout_t timeout
 #define RANK gaspi_rank_t rank

@@ -1,38 +1,64 @@
 libruntime_la_SOURCES += \
+	lib/coll/algorithms/algorithms.h \
 	lib/coll/algorithms/allgather.c \
-	lib/coll/algorithms/allreduce.c \
 	lib/coll/algorithms/alltoall.c \
-	lib/coll/algorithms/barrier.c \
 	lib/coll/algorithms/broadcast.c \
-	lib/coll/algorithms/single_copy.c \
-	lib/coll/algorithms/small_allgather.c \
-	lib/coll/algorithms/small_allgather.h \
-	lib/coll/algorithms/transfer_calls.c \
-	lib/coll/algorithms/transfer_state.c \
-	lib/coll/algorithms/transfer_state.h \
-	lib/coll/coll_wait.c \
-	lib/coll/coll_wait.h \
+	lib/coll/algorithms/gather_scatter.c \
+	lib/coll/algorithms/operator_allreduce.c \
+	lib/coll/algorithms/reduce.c \
+	lib/coll/algorithms/reduce_scatter.c \
+	lib/coll/algorithms/scan.c \
+	lib/coll/calls/allreduce.c \
+	lib/coll/calls/barrier.c \
+	lib/coll/calls/entry.h \
+	lib/coll/calls/general.c \
+	lib/coll/calls/buffer_layout.c \
+	lib/coll/calls/buffer_layout.h \
+	lib/coll/calls/segment_create.c \
+	lib/coll/calls/transfers.c \
+	lib/coll/channel.h \
+	lib/coll/collective.c \
+	lib/coll/collective.h \
+	lib/coll/engine/advance.c \
+	lib/coll/engine/advance.h \
+	lib/coll/engine/engine.c \
+	lib/coll/engine/engine.h \
+	lib/coll/engine/flow.c \
+	lib/coll/engine/flow.h \
+	lib/coll/engine/network.c \
+	lib/coll/engine/network.h \
+	lib/coll/engine/revocation.c \
+	lib/coll/engine/revocation.h \
+	lib/coll/engine/round.c \
+	lib/coll/engine/round.h \
+	lib/coll/engine/staging.c \
+	lib/coll/engine/staging.h \
+	lib/coll/engine/stall.c \
+	lib/coll/engine/stall.h \
 	lib/coll/group.c \
 	lib/coll/group.h \
 	lib/coll/kernel.c \
 	lib/coll/kernel.h \
-	lib/coll/message_exchange.c \
-	lib/coll/message_exchange.h \
 	lib/coll/node/combine_tree.c \
 	lib/coll/node/combine_tree.h \
+	lib/coll/node/copy_way.c \
+	lib/coll/node/copy_way.h \
 	lib/coll/node/node_area.c \
 	lib/coll/node/node_area.h \
+	lib/coll/node/node_ring.c \
+	lib/coll/node/node_ring.h \
 	lib/coll/node/node_setup.c \
 	lib/coll/node/node_setup.h \
 	lib/coll/node/node_step.c \
 	lib/coll/node/node_step.h \
+	lib/coll/node/ring_reader.c \
+	lib/coll/node/ring_state.h \
 	lib/coll/reducer.c \
 	lib/coll/reducer.h \
-	lib/coll/round.c \
-	lib/coll/round.h \
 	lib/coll/schedule.c \
 	lib/coll/schedule.h \
-	lib/coll/segment_create.c \
+	lib/coll/signature.c \
+	lib/coll/signature.h \
 	lib/coll/team.c \
 	lib/coll/team.h \
 	lib/coll/ucc/offload.c \

@@ -4,8 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/cancel.h"
 #include "common/shortage.h"
-#include "lib/coll/algorithms/transfer_state.h"
+#include "lib/coll/engine/engine.h"
 #include "lib/coll/node/node_area.h"
 #include "lib/coll/ucc/offload.h"
 #include "lib/state/answer.h"
@@ -29,18 +30,25 @@ bool groups_open(void)
     return true;
 }
 
+/* An open collective ends as soon as no thread is in its own channel, as it holds the program's
+ * buffers. True once all channels are closed. */
+static bool close_channels(struct team *team, unsigned vacated)
+{
+    for (unsigned channel = 0; channel < ENGINE_CHANNELS; channel++) {
+        if ((vacated & ~team->vacated_channels) >> channel & 1) {
+            engine_close(&team->channels[channel]);
+            offload_close(&team->channels[channel]);
+        }
+    }
+    return (team->vacated_channels |= vacated) == (1U << CHANNEL_COUNT) - 1;
+}
+
 static void free_team(struct team *team)
 {
+    engine_close(&team->area_setup);
     unexpected_close(team->unexpected);
-    transfer_state_free(team->transfer);
     node_area_close(team);
-    for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++) {
-        struct collective *collective = &team->channels[channel];
-        offload_close(collective);
-        team_trim(&collective->workspace, &collective->workspace_size);
-        free(collective->workspace);
-    }
-    free(team);
+    team_drop(team);
 }
 
 /* Under `lock`. A thread whose channel is found locked calls this again after unlocking it. */
@@ -58,7 +66,7 @@ static void free_retired(struct group *group)
     struct team *kept = NULL;
     for (struct team *team = group->retired, *next; team; team = next) {
         next = team->next_retired;
-        if ((team->vacated_channels |= vacated) == (1U << CHANNEL_COUNT) - 1) {
+        if (close_channels(team, vacated)) {
             free_team(team);
         } else {
             team->next_retired = kept;
@@ -70,9 +78,11 @@ static void free_retired(struct group *group)
 
 void group_free_retired(gaspi_group_t id)
 {
+    int cancel_state = cancel_disable();
     pthread_mutex_lock(&lock);
     free_retired(&groups[id]);
     pthread_mutex_unlock(&lock);
+    cancel_restore(cancel_state);
 }
 
 /* Threads that are in a collective on the group come out with INV_GROUP. They are not waited for,

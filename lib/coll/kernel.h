@@ -48,6 +48,12 @@ static ALWAYS_INLINE void kernel_combine(const struct kernel *kernel, void *resu
         kernel_combine_in_default_mode(kernel, result, first, second, count);
 }
 
+/* The elements in that many bytes. Their sizes are powers of two. */
+static inline size_t kernel_count(const struct kernel *kernel, size_t size)
+{
+    return size >> __builtin_ctzl(kernel->element_size);
+}
+
 static inline bool kernel_is_floating(const struct kernel *kernel)
 {
     return kernel->type == GASPI_TYPE_FLOAT || kernel->type == GASPI_TYPE_DOUBLE;

@@ -1,5 +1,7 @@
 #include "lib/coll/schedule.h"
 
+#include "common/common.h"
+
 static void add(struct schedule *schedule, enum action action, unsigned peer, size_t first,
                 size_t count)
 {
@@ -29,21 +31,90 @@ void schedule_broadcast(struct schedule *schedule, unsigned self, unsigned count
     }
 }
 
-bool schedule_alltoall(struct schedule *schedule, unsigned self, unsigned count, unsigned batch)
+/* Who holds the data of the participants from `first` up to `end`. */
+static unsigned holder_of(unsigned first, unsigned end, unsigned root)
 {
-    enum { PEERS = SCHEDULE_MAX / 2 };
+    return first <= root && root < end ? root : first;
+}
+
+void schedule_gather(struct schedule *schedule, unsigned self, unsigned count, unsigned root)
+{
     schedule->length = 0;
-    unsigned first = 1 + batch * PEERS;
-    unsigned end = first + PEERS < count ? first + PEERS : count;
-    for (unsigned distance = first; distance < end; distance++) {
-        unsigned target = (self + distance) % count;
-        add(schedule, ACTION_SEND, target, target, 1);
+    for (unsigned span = 1; span < count; span *= 2) {
+        unsigned own = self & ~(span - 1);
+        unsigned other = own ^ span;
+        if (other >= count)
+            continue;
+        unsigned peer = holder_of(other, other + span, root);
+        if (holder_of(own & ~span, (own | span) + span, root) == self) {
+            add(schedule, ACTION_RECEIVE, peer, other, smaller(span, count - other));
+        } else {
+            add(schedule, ACTION_SEND, peer, own, smaller(span, count - own));
+            return;
+        }
     }
-    for (unsigned distance = first; distance < end; distance++) {
-        unsigned source = (self + count - distance) % count;
-        add(schedule, ACTION_RECEIVE, source, count + source, 1);
+}
+
+void schedule_scatter(struct schedule *schedule, unsigned self, unsigned count, unsigned root)
+{
+    struct schedule gather;
+    schedule_gather(&gather, self, count, root);
+    schedule->length = 0;
+    for (unsigned left = gather.length; left; left--) {
+        const struct step *step = &gather.steps[left - 1];
+        add(schedule, step->action == ACTION_SEND ? ACTION_RECEIVE : ACTION_SEND, step->peer,
+            step->first, step->count);
+    }
+}
+
+void schedule_reduce(struct schedule *schedule, unsigned self, unsigned count, unsigned root,
+                     uint32_t elements)
+{
+    schedule_gather(schedule, self, count, root);
+    for (struct step *step = schedule->steps; step < schedule->steps + schedule->length; step++) {
+        if (step->action == ACTION_RECEIVE)
+            step->action =
+                step->peer < self ? ACTION_COMBINE_THEIRS_FIRST : ACTION_COMBINE_OURS_FIRST;
+        step->first = 0;
+        step->count = elements;
+    }
+}
+
+/* In turn t, the partners are those whose numbers add up to t. */
+bool schedule_alltoall(struct schedule *schedule, unsigned self, unsigned count, unsigned width,
+                       size_t batch)
+{
+    schedule->length = 0;
+    size_t first = batch * width;
+    for (enum action action = ACTION_SEND; action <= ACTION_RECEIVE; action++) {
+        for (size_t turn = first; turn < smaller(first + width, count); turn++) {
+            unsigned partner = (unsigned)((turn + count - self) % count);
+            if (partner != self)
+                add(schedule, action, partner, (action == ACTION_SEND ? 0 : count) + partner, 1);
+        }
     }
     return first < count;
+}
+
+void schedule_scan(struct schedule *schedule, unsigned self, unsigned count, uint32_t elements)
+{
+    schedule->length = 0;
+    for (unsigned distance = 1; distance < count; distance *= 2) {
+        if (self + distance < count)
+            add(schedule, ACTION_SEND, self + distance, 0, elements);
+        if (self >= distance)
+            add(schedule, ACTION_COMBINE_THEIRS_FIRST, self - distance, 0, elements);
+    }
+}
+
+unsigned schedule_end_of_round(const struct schedule *schedule, unsigned start)
+{
+    unsigned end = start;
+    while (end < schedule->length && schedule->steps[end].action == ACTION_SEND)
+        end++;
+    while (end < schedule->length && schedule->steps[end].action == ACTION_RECEIVE)
+        end++;
+    return end + (end < schedule->length && schedule->steps[end].action != ACTION_SEND);
 }
 
 void schedule_stretch(struct schedule *schedule, const unsigned *bounds)
@@ -72,6 +143,24 @@ void schedule_allgather(struct schedule *schedule, unsigned self, unsigned count
         unsigned source = (self + held) % count;
         add_wrapping(schedule, ACTION_SEND, (self + count - held) % count, self, length, count);
         add_wrapping(schedule, ACTION_RECEIVE, source, source, length, count);
+    }
+}
+
+/* The root has everything, so it takes no part in the allgather but to send. */
+void schedule_broadcast_split(struct schedule *schedule, unsigned self, unsigned count,
+                              unsigned root, uint32_t elements)
+{
+    struct schedule allgather;
+    schedule_scatter(schedule, self, count, root);
+    schedule_allgather(&allgather, self, count);
+    for (const struct step *step = allgather.steps; step < allgather.steps + allgather.length;
+         step++)
+        if ((step->action == ACTION_SEND ? step->peer : self) != root)
+            schedule->steps[schedule->length++] = *step;
+    for (struct step *step = schedule->steps; step < schedule->steps + schedule->length; step++) {
+        size_t end = (step->first + step->count) * elements / count;
+        step->first = step->first * elements / count;
+        step->count = end - step->first;
     }
 }
 
@@ -118,15 +207,21 @@ void schedule_allreduce_whole(struct schedule *schedule, unsigned self, unsigned
                               uint32_t elements)
 {
     struct hypercube cube;
-    if (!enter_cube(schedule, &cube, self, count, elements))
-        return;
-    for (unsigned bit = 1; bit < cube.size; bit *= 2) {
+    bool is_in_cube = enter_cube(schedule, &cube, self, count, elements);
+    uint16_t level = 1;
+    for (unsigned bit = 1; bit < cube.size; bit *= 2, level++) {
+        if (!is_in_cube)
+            continue;
         unsigned partner = participant_at(&cube, cube.corner ^ bit);
         add(schedule, ACTION_SEND, partner, 0, elements);
+        schedule->steps[schedule->length - 1].level = level;
         add(schedule, combining(&cube, bit), partner, 0, elements);
+        schedule->steps[schedule->length - 1].level = level;
     }
-    if (cube.is_paired)
+    if (is_in_cube && cube.is_paired)
         add(schedule, ACTION_SEND, self + 1, 0, elements);
+    if (cube.is_paired)
+        schedule->steps[schedule->length - 1].level = level;
 }
 
 void schedule_allreduce_split(struct schedule *schedule, unsigned self, unsigned count,

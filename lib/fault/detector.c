@@ -109,6 +109,21 @@ static void judge_suspect(gaspi_rank_t rank)
         declare_dead(rank, "it has ended without gaspi_proc_term; see why it did");
 }
 
+static void probe(gaspi_rank_t rank, enum suspicion suspicion)
+{
+    if (!atomic_fetch_or(&suspicions[rank], (unsigned char)suspicion))
+        message_send_retrying(
+            rank, (struct message_head){.type = MESSAGE_PROBE, .detail = PROBE_REQUEST}, NULL, 0);
+}
+
+void detector_suspect_absence(gaspi_rank_t rank)
+{
+    if (rank == runtime.job.rank || peer_is(rank, PEER_CORRUPT) || runtime_is_leaving())
+        return;
+    probe(rank, SUSPICION_OF_ABSENCE);
+    judge_suspect(rank);
+}
+
 static void on_suspicion(const struct message *message)
 {
     gaspi_rank_t rank = (gaspi_rank_t)message->head.subject;
@@ -117,9 +132,7 @@ static void on_suspicion(const struct message *message)
         (suspicion != SUSPICION_OF_DEATH && suspicion != SUSPICION_OF_ABSENCE) ||
         peer_is(rank, PEER_CORRUPT) || runtime_is_leaving())
         return;
-    if (!atomic_fetch_or(&suspicions[rank], (unsigned char)suspicion))
-        message_send_retrying(
-            rank, (struct message_head){.type = MESSAGE_PROBE, .detail = PROBE_REQUEST}, NULL, 0);
+    probe(rank, (enum suspicion)suspicion);
     /* Passed on before the probe is answered, as probing a silent host takes long. */
     if (peer_add_state(rank, PEER_RELAYED))
         spread(rank, (enum suspicion)suspicion);

@@ -23,5 +23,7 @@ void detector_on_report(gaspi_rank_t rank, enum peer_report report, const char *
 bool detector_is_probing(gaspi_rank_t rank);
 /* Marks a peer that has ended without doing its part of a collective. */
 void detector_miss(gaspi_rank_t rank);
+/* Another rank has missed the peer there. Probes it, and marks it if it has ended. */
+void detector_suspect_absence(gaspi_rank_t rank);
 
 #endif

@@ -1,4 +1,6 @@
 libruntime_la_SOURCES += \
+	lib/memory/attachment.c \
+	lib/memory/attachment.h \
 	lib/memory/huge_pages.c \
 	lib/memory/huge_pages.h \
 	lib/memory/region.c \

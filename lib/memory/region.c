@@ -33,6 +33,9 @@ struct region *_Atomic regions[SEGMENT_IDS];
 static struct segment *_Atomic served[SEGMENT_IDS];
 static pthread_mutex_t served_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic uint32_t last_generation;
+/* Windows count apart, as their generations wrap around. Under `served_lock`. */
+#define WINDOW_BIT (UINT32_C(1) << 31)
+static uint32_t last_window_generation;
 
 static struct segment *segment_of(struct region *region)
 {
@@ -47,8 +50,12 @@ void region_drop(struct region *region)
     /* Neighbours keep their mappings until the id is used again, so unmapping frees no page. */
     if (segment->is_deleted && routes.shares_memory)
         shared_discard(segment->mapping, segment->layout.trailer_offset);
-    munmap(segment->mapping, segment->layout.file_size);
-    fd_close(&region->descriptor.file.fd);
+    if (region->is_window) {
+        free(region->notifications);
+    } else {
+        munmap(segment->mapping, segment->layout.file_size);
+        fd_close(&region->descriptor.file.fd);
+    }
     free(segment);
 }
 
@@ -65,6 +72,19 @@ struct region *region_hold(gaspi_segment_id_t id)
         segment_of(region)->holders++;
     rcu_read_unlock();
     return region;
+}
+
+struct region *region_hold_around(const void *start, size_t size)
+{
+    struct region *found = NULL;
+    rcu_read_lock();
+    for (unsigned id = 0; !found && id < config.segment_max; id++) {
+        struct region *region = region_find((gaspi_segment_id_t)id);
+        if (region && region_contains(region, start, size))
+            segment_of(found = region)->holders++;
+    }
+    rcu_read_unlock();
+    return found;
 }
 
 void region_begin_loan(struct region *region)
@@ -93,7 +113,8 @@ static struct region *find_served(gaspi_segment_id_t id, uint32_t generation)
     struct segment *segment = served[id];
     while (segment && segment->region.descriptor.generation != generation)
         segment = segment->next_served;
-    return segment && !segment->region.notifications->is_closed ? &segment->region : NULL;
+    return segment && generation && !segment->region.notifications->is_closed ? &segment->region
+                                                                              : NULL;
 }
 
 struct region *region_find_for_transport(gaspi_segment_id_t id, uint32_t generation)
@@ -188,6 +209,15 @@ static struct segment *allocate(gaspi_segment_id_t id, enum memory_type type, si
     return segment;
 }
 
+static void serve(struct segment *segment)
+{
+    gaspi_segment_id_t id = segment->region.descriptor.id;
+    pthread_mutex_lock(&served_lock);
+    segment->next_served = served[id];
+    served[id] = segment;
+    pthread_mutex_unlock(&served_lock);
+}
+
 gaspi_return_t region_create(gaspi_segment_id_t id, size_t size, void *memory, struct region **made)
 {
     enum memory_type type = memory ? MEMORY_BOUND : MEMORY_OWNED;
@@ -202,12 +232,49 @@ gaspi_return_t region_create(gaspi_segment_id_t id, size_t size, void *memory, s
         pending_start(&segment->deregistration);
         return status;
     }
-    pthread_mutex_lock(&served_lock);
-    segment->next_served = served[id];
-    served[id] = segment;
-    pthread_mutex_unlock(&served_lock);
+    serve(segment);
     *made = &segment->region;
     return GASPI_SUCCESS;
+}
+
+struct region *window_create(void)
+{
+    struct segment *segment = calloc(1, sizeof *segment);
+    struct notifications *notifications = aligned_alloc(CACHE_LINE, sizeof *notifications);
+    if (!segment || !notifications) {
+        free(segment);
+        free(notifications);
+        return NULL;
+    }
+    memset(notifications, 0, sizeof *notifications);
+    segment->holders = 1;
+    segment->region =
+        (struct region){.notifications = notifications,
+                        .descriptor = {.id = LIBRARY_SEGMENT, .memory_type = MEMORY_BOUND},
+                        .is_window = true};
+    serve(segment);
+    return &segment->region;
+}
+
+void window_move(struct region *window, void *data, size_t size)
+{
+    pthread_mutex_lock(&served_lock);
+    window->data = data;
+    window->descriptor.size = window->size = size;
+    window->descriptor.generation = size ? ++last_window_generation | WINDOW_BIT : 0;
+    pthread_mutex_unlock(&served_lock);
+}
+
+void window_revoke(struct region *window)
+{
+    pthread_mutex_lock(&served_lock);
+    window->descriptor.generation = 0;
+    pthread_mutex_unlock(&served_lock);
+    for (unsigned index = 0; index < TRANSPORT_MAX; index++) {
+        struct transport *transport = routes.open[index];
+        if (transport && (transport->capabilities & CAN_USE_WINDOWS))
+            transport->deregister_region(transport, window);
+    }
 }
 
 bool region_is_served(gaspi_segment_id_t id)

@@ -48,6 +48,8 @@ gaspi_return_t region_destroy(struct region *region);
 /* Keeps a region's own mapping beyond an RCU section, even if it is deleted. NULL if there is
  * none. */
 struct region *region_hold(gaspi_segment_id_t id);
+/* The same for the program's segment in which that range lies. */
+struct region *region_hold_around(const void *start, size_t size);
 /* The same for the library's threads, which have no RCU sections. */
 struct region *region_hold_served(gaspi_segment_id_t id, uint32_t generation);
 void region_drop(struct region *region);
@@ -60,6 +62,19 @@ void region_begin_loan(struct region *region);
 void region_end_loan(struct region *region);
 /* Between the region's last RCU section and region_stop_serving. */
 void region_await_loans(struct region *region);
+
+/* A *window* is a region of the library with no memory of its own. NULL without memory. It lasts
+ * until the shutdown. */
+struct region *window_create(void);
+/* Peers reach that range through it from now on, with a new descriptor. A size of 0 ends that. */
+void window_move(struct region *window, void *data, size_t size);
+/* Also cuts off the transfers that are under way. */
+void window_revoke(struct region *window);
+
+static inline bool region_contains(const struct region *region, const void *start, size_t size)
+{
+    return range_fits((uintptr_t)start - (uintptr_t)region->data, size, region->size);
+}
 
 /* Which peers have confirmed a registration, so that repeating it is cheap. */
 bool region_is_registered(struct region *region, gaspi_rank_t rank);

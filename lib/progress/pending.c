@@ -9,7 +9,7 @@
 /* A stack without a lock, which a signal handler could leave taken. A thread takes all of it, and
  * puts back the operations that are not over. */
 static struct list_node *_Atomic unfinished;
-static _Atomic uint64_t last_start;
+static _Atomic uint64_t last_progress;
 
 static void advance_all(struct progress_task *task);
 
@@ -24,7 +24,7 @@ static void advance(struct pending_op *op)
     }
     stack_push(&unfinished, &op->node);
     /* The pauses grow, since an operation may depend on a rank that is stopped. */
-    uint64_t start = last_start;
+    uint64_t start = last_progress;
     progress_schedule(&timer, smaller(SHORTEST_PAUSE + (clock_now() - start) / 8, LONGEST_PAUSE));
 }
 
@@ -38,8 +38,18 @@ static void advance_all(struct progress_task *task)
 void pending_start(struct pending_op *op)
 {
     completion_hold(&op->completion);
-    last_start = clock_now();
+    pending_note_progress();
     advance(op);
+}
+
+void pending_note_progress(void)
+{
+    last_progress = clock_now();
+}
+
+void pending_hurry(void)
+{
+    progress_request(&timer);
 }
 
 gaspi_return_t pending_wait(const struct pending_op *op, struct waiter *waiter)

@@ -16,6 +16,10 @@ struct pending_op {
 
 /* Takes the first step in this thread. */
 void pending_start(struct pending_op *op);
+/* For a step that has got somewhere: the next ones follow soon. */
+void pending_note_progress(void);
+/* Has the progress thread take the next steps now. */
+void pending_hurry(void);
 /* After a failure the operation goes on. */
 gaspi_return_t pending_wait(const struct pending_op *op, struct waiter *waiter);
 /* At shutdown: completes all operations with NOINIT, without another step. */

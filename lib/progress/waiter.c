@@ -149,7 +149,8 @@ static void sleep_on(struct waiter *waiter, struct futex_event *wakeup, unsigned
         return;
     }
     uint64_t longest = LONGEST_SLEEP;
-    if ((flags & (WAIT_FOR_NIC | WAIT_FOR_COMPLETION)) && hooks.has_silent_transport)
+    if ((flags & (WAIT_FOR_NIC | WAIT_FOR_COMPLETION)) &&
+        (hooks.has_silent_transport || (flags & WAIT_UNSIGNALLED)))
         longest = smaller(flags & WAIT_FOR_NIC ? LONGEST_NAP : LONGEST_SLEEP,
                           (now - waiter->quiet_since) / 8 + 10 * MICROSECOND);
     if ((flags & WAIT_UNFENCED) && waiter->armed != waiter->slept_on)

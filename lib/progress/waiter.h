@@ -25,8 +25,9 @@ enum wait_flag {
     WAIT_FOR_NIC = 2,     /* a NIC may end the wait, and it signals no futex event */
     /* A completion ends the wait. A silent transport need not signal that, so the naps grow. */
     WAIT_FOR_COMPLETION = 4,
-    WAIT_UNFENCED = 8,   /* the producer may miss a fresh arming; see STORE_DELAY */
-    WAIT_PASSIVELY = 16, /* the program expects the call to leave the CPU to others */
+    WAIT_UNFENCED = 8,     /* the producer may miss a fresh arming; see STORE_DELAY */
+    WAIT_PASSIVELY = 16,   /* the program expects the call to leave the CPU to others */
+    WAIT_UNSIGNALLED = 32, /* with the second or third: nap whatever the transports are */
 };
 
 /* What a call waits for, for gaspi_run's status report. */

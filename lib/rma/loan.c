@@ -1,5 +1,6 @@
 #include "lib/rma/loan.h"
 
+#include "lib/memory/attachment.h"
 #include "lib/net/peer.h"
 #include "lib/net/route.h"
 #include "lib/rma/queue.h"
@@ -7,13 +8,11 @@
 
 /* From these sizes on, the copies that are saved outweigh the read's own cost. */
 enum { LEAST_MAPPED = 2 << 10, LEAST_UNMAPPED = 16 << 10 };
-enum { BUFFERS = 8, BUFFER_SIZE = 64 << 10, CACHED_SENDERS = 64 };
+enum { BUFFERS = 8, BUFFER_SIZE = 64 << 10 };
 
 static struct region *_Atomic buffers;
 static _Atomic unsigned taken_buffers; /* a bit each */
 static _Atomic unsigned open_reads;
-/* A sender's segment need not be registered here, so it is attached apart. By rank, in rotation. */
-static struct remote_segment *_Atomic attached[CACHED_SENDERS];
 
 bool loan_pays(const struct region *region, size_t size, gaspi_rank_t rank)
 {
@@ -23,20 +22,6 @@ bool loan_pays(const struct region *region, size_t size, gaspi_rank_t rank)
     return (capabilities & CAN_READ_DIRECTLY) &&
            (capabilities & CAN_SHARE_MEMORY ? memory_kind_of(&region->descriptor)->is_in_file
                                             : size >= LEAST_UNMAPPED);
-}
-
-static struct remote_segment *attach(gaspi_rank_t sender, const struct descriptor *descriptor)
-{
-    struct remote_segment *remote = atomic_exchange(&attached[sender % CACHED_SENDERS], NULL);
-    if (remote && remote->rank == sender && remote->descriptor.generation == descriptor->generation)
-        return remote;
-    remote_segment_detach(remote);
-    return remote_segment_attach(sender, descriptor, &remote) == GASPI_SUCCESS ? remote : NULL;
-}
-
-static void detach_from(unsigned rank)
-{
-    remote_segment_detach(atomic_exchange(&attached[rank % CACHED_SENDERS], NULL));
 }
 
 /* NULL if there is none to be had. */
@@ -66,7 +51,7 @@ static void end_read(struct completion *completion)
 const char *borrowing_begin(struct borrowing *borrowing, gaspi_rank_t sender)
 {
     const struct loan *loan = &borrowing->loan;
-    struct remote_segment *remote = borrowing->remote = attach(sender, &loan->descriptor);
+    struct remote_segment *remote = borrowing->remote = attachment_take(sender, &loan->descriptor);
     if (!remote || !range_fits(loan->offset, loan->size, remote->size))
         return NULL;
     if (remote->data)
@@ -100,12 +85,9 @@ bool borrowing_is_sound(const struct borrowing *borrowing, gaspi_rank_t sender)
 
 void borrowing_end(struct borrowing *borrowing)
 {
-    struct remote_segment *remote = borrowing->remote;
     if (borrowing->buffer)
         taken_buffers &= ~(1U << (borrowing->buffer - buffers->data) / BUFFER_SIZE);
-    if (remote && !peer_is(remote->rank, PEER_SILENT))
-        remote = atomic_exchange(&attached[remote->rank % CACHED_SENDERS], remote);
-    remote_segment_detach(remote);
+    attachment_put(borrowing->remote);
     borrowing->buffer = NULL;
     borrowing->remote = NULL;
 }
@@ -118,16 +100,8 @@ bool borrowings_progress(void)
     return has_reads;
 }
 
-void loans_open(void)
-{
-    static struct observer on_release = {.notify = detach_from};
-    observers_add(&peers.on_release, &on_release);
-}
-
 /* The buffers go with the other regions. */
 void loans_close(void)
 {
-    for (unsigned index = 0; index < CACHED_SENDERS; index++)
-        detach_from(index);
     buffers = NULL;
 }

@@ -33,7 +33,6 @@ void borrowing_end(struct borrowing *borrowing);
 /* Advances the reads. False if none is under way. */
 bool borrowings_progress(void);
 
-void loans_open(void);
 /* After all borrowings have ended, and before the transports close. */
 void loans_close(void);
 

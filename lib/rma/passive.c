@@ -265,7 +265,6 @@ gaspi_return_t pgaspi_passive_receive(gaspi_segment_id_t segment, gaspi_offset_t
 
 void passive_open(void)
 {
-    loans_open();
     message_register(MESSAGE_OFFER, passive_on_offer);
     message_register(MESSAGE_RETRACT, passive_on_retract);
 }

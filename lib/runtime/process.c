@@ -9,6 +9,7 @@
 #include "common/settings.h"
 #include "common/shortage.h"
 #include "lib/bootstrap/bootstrap.h"
+#include "lib/coll/engine/revocation.h"
 #include "lib/coll/group.h"
 #include "lib/coll/shrink/agreement_table.h"
 #include "lib/coll/ucc/offload.h"
@@ -16,6 +17,7 @@
 #include "lib/events/monitor.h"
 #include "lib/fault/detector.h"
 #include "lib/fault/kill.h"
+#include "lib/memory/attachment.h"
 #include "lib/memory/region.h"
 #include "lib/memory/remote_segment.h"
 #include "lib/memory/segment.h"
@@ -73,7 +75,9 @@ static void register_handlers(void)
     passive_open();
     events_open();
     agreements_open();
+    attachments_open();
     unexpected_register_handlers();
+    revocations_open();
 }
 
 static gaspi_return_t open_transports(void)

@@ -7,11 +7,13 @@
 #include "common/log.h"
 #include "common/signals.h"
 #include "lib/bootstrap/bootstrap.h"
+#include "lib/coll/engine/staging.h"
 #include "lib/coll/group.h"
 #include "lib/coll/shrink/agreement_table.h"
 #include "lib/coll/unexpected_queue.h"
 #include "lib/events/monitor.h"
 #include "lib/fault/detector.h"
+#include "lib/memory/attachment.h"
 #include "lib/memory/region.h"
 #include "lib/memory/remote_segment.h"
 #include "lib/net/route.h"
@@ -94,9 +96,11 @@ void shutdown_free_all(void)
     progress_forget_tasks();
     groups_close();
     passive_detach();
+    attachments_close();
     remote_segments_close();
     routes_close();
     pending_close();
+    stagings_close();
     regions_close();
     messages_close();
     events_close();

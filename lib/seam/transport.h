@@ -40,6 +40,9 @@ enum capability {
     /* A read is as a rule no work for the peer. Otherwise a large passive message travels in its
        offer. */
     CAN_READ_DIRECTLY = 1 << 10,
+    /* It writes from and to windows, which are not registered. Otherwise a collective's bytes pass
+     * through a region of the library, unless they lie in a segment. */
+    CAN_USE_WINDOWS = 1 << 11,
 };
 
 enum progress_kind {
@@ -172,7 +175,8 @@ struct transport {
     gaspi_return_t (*register_region)(struct transport *transport, struct region *region);
     /* A step of a pending operation. Once this rank's requests no longer touch the deleted region,
      * it ends remote access, and is true when no peer can touch the memory any more. Requests that
-     * do not use the region must not hold it up. Late traffic must harm nobody. */
+     * do not use the region must not hold it up. Late traffic must harm nobody. For a
+     * window it waits for nothing, and unfinished writes carry any bytes. */
     bool (*deregister_region)(struct transport *transport, struct region *region);
     /* Allocates a remote segment, by default an unmapped one. The core fills in all but `data`,
      * `notifications` and `lacks_file`. NULL without memory. */

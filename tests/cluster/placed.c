@@ -1,11 +1,12 @@
-/* usage: placed connections|packages
+/* usage: placed small|large|packages
  * Collectives follow the placement of the ranks.
  *
- *   connections  runs each collective, and says if this rank has sent over TCP meanwhile
+ *   small, large runs collectives of such data, and says if this rank has sent over TCP meanwhile
  *   packages     checks a sum whose rounding shows that odd and even ranks were added apart */
 #include <GASPIX_Collectives.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -26,27 +27,27 @@ static uint64_t bytes_sent(void)
     return sum;
 }
 
-static void run_collectives(void)
+static void run_collectives(bool is_large)
 {
     static double vector[LONG_VECTOR];
     static char blocks[RANKS_MAX][BLOCK_SIZE];
     const gaspi_group_t all = GASPI_GROUP_ALL;
-    for (gaspi_rank_t root = 0; root < ranks; root++) {
+    for (gaspi_rank_t round = 0; round < ranks; round++) {
         for (int i = 0; i < 20; i++)
             MUST(gaspi_barrier(all, GASPI_BLOCK));
-        MUST(gaspi_allreduce(vector, vector, root % 2 ? LONG_VECTOR : 255, GASPI_OP_SUM,
+        MUST(gaspi_allreduce(vector, vector, is_large ? LONG_VECTOR : 255, GASPI_OP_SUM,
                              GASPI_TYPE_DOUBLE, all, GASPI_BLOCK));
-        MUST(gaspix_broadcast(blocks, sizeof blocks, root, all, GASPI_BLOCK));
+        MUST(gaspix_broadcast(blocks, sizeof blocks, 0, all, GASPI_BLOCK));
         MUST(gaspix_allgather(blocks[rank], blocks, BLOCK_SIZE, all, GASPI_BLOCK));
         MUST(gaspix_alltoall(blocks, blocks, BLOCK_SIZE, all, GASPI_BLOCK));
     }
 }
 
 /* Each kind of collective would send more than start-up and the watch for deaths do. */
-static int tell_of_connections(void)
+static int tell_of_connections(bool is_large)
 {
     uint64_t before = bytes_sent();
-    run_collectives();
+    run_collectives(is_large);
     if (bytes_sent() > before + 4096)
         printf("%u uses the network\n", rank);
     return EXIT_SUCCESS;
@@ -73,7 +74,9 @@ int main(int argc, char **argv)
     MUST(gaspi_proc_num(&ranks));
     if (argc != 2 || ranks > RANKS_MAX)
         return EXIT_FAILURE;
-    int status = strcmp(argv[1], "packages") == 0 ? check_packages() : tell_of_connections();
+    int status = strcmp(argv[1], "packages") == 0
+                     ? check_packages()
+                     : tell_of_connections(strcmp(argv[1], "large") == 0);
     MUST(gaspi_barrier(GASPI_GROUP_ALL, GASPI_BLOCK));
     MUST(gaspi_proc_term(GASPI_BLOCK));
     return status;

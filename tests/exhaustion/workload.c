@@ -158,6 +158,23 @@ static void move_blocks(gaspi_group_t group)
     EXPECT(memcmp(blocks[partner], pieces[me], PIECE) == 0);
 }
 
+static void scan(gaspi_group_t group)
+{
+    static long terms[VECTOR], sums[VECTOR];
+    for (long i = 0; i < VECTOR; i++)
+        terms[i] = i;
+    gaspix_collective_t collective = {.pattern = GASPIX_COLL_SCAN,
+                                      .group = group,
+                                      .send = terms,
+                                      .receive = sums,
+                                      .size = sizeof sums,
+                                      .operation = GASPIX_OP_SUM,
+                                      .type = GASPI_TYPE_LONG};
+    INSIST(gaspix_collective(&collective, BLOCK));
+    for (long i = 0; i < VECTOR; i++)
+        EXPECT(sums[i] == i * (me + 1));
+}
+
 static void *report(void *has_run)
 {
     sem_post(has_run);
@@ -208,6 +225,7 @@ void run_workload(void)
     reduce(group, VECTOR, true);
     reduce(group, VECTOR, false);
     move_blocks(group);
+    scan(group);
     use_helpers();
 
     INSIST(gaspi_proc_ping(partner, BLOCK));

@@ -1,13 +1,15 @@
 /* Three members sum values in three intra-node steps, so that a slot is used again: node_step.c.
  * The area is flat, a tree, or has a leader that releases the others. Any one member may die at any
- * time. Who succeeds has the right sum, and nobody fails without a death or sleeps for good. The
- * futex event is taken to be as futex_event.pml shows it. */
+ * time, and in the tree one may take its last step in another collective. Who succeeds has the right
+ * sum, and nobody fails without such a fault or sleeps for good. The futex event is taken to be as
+ * futex_event.pml shows it. */
 #define WITHOUT_RELEASE_IN_FILL 1
 #define WITHOUT_ACQUIRE_IN_IS_FILLED 2
 #define WITHOUT_ORDER_OF_THE_COUNTER 3
 #define WITHOUT_SECOND_SLOT 4
 #define WITHOUT_SIGNAL_AT_THE_TOP 5
 #define WITHOUT_GIVING_UP 6
+#define WITHOUT_CHECKING_THE_CHILDREN 7
 
 #define THREADS 3
 #define AGES 2
@@ -23,13 +25,15 @@
 #include "memory.inc"
 
 #define NOBODY THREADS
-#define VALUE(member) (number << member)
+/* The step's number also holds the collective's serial. */
+#define STEP_NUMBER (has_mismatch && ME == 1 && number == STEPS -> STEPS + 1 : number)
+#define VALUE(member) (STEP_NUMBER << member)
 #define TOP_START (is_tree -> THREADS : 0)
 #define TOP_END (is_tree -> ROOT : THREADS)
 #define FIRST_CHILD (ME / RADIX * RADIX)
 #define CHILDREN (ME < RADIX -> RADIX : 1)
 
-bool is_tree, has_other_hosts;
+bool is_tree, has_other_hosts, has_mismatch;
 byte dead = NOBODY;
 byte sleepers; /* a bit each */
 
@@ -37,7 +41,7 @@ inline fill(filled, content)
 {
     atomic {
         plain_write(BYTES(filled), content);
-        store(SLOT(filled), number, UNLESS(WITHOUT_RELEASE_IN_FILL, RELEASE))
+        store(SLOT(filled), STEP_NUMBER, UNLESS(WITHOUT_RELEASE_IN_FILL, RELEASE))
     }
 }
 
@@ -49,14 +53,17 @@ inline fold(first, end)
     }
 }
 
-/* check_members: at once if the dead one has not arrived, and else after a time without progress. */
-#define MUST_GIVE_UP (dead != NOBODY && (NEWEST(SLOT(dead)) != number || \
-                                         (timeout && mutation != WITHOUT_GIVING_UP)))
+/* find_awaited and stall_judge: at once if the dead one has not arrived or owes the release, and else
+ * after a time without progress. */
+#define MUST_GIVE_UP (dead != NOBODY && NEWEST(SLOT(dead)) != STEP_NUMBER || \
+                      dead == 0 && has_other_hosts || \
+                      (dead != NOBODY || has_mismatch && number == STEPS) && timeout && \
+                          mutation != WITHOUT_GIVING_UP)
 
 inline await_slot(awaited)
 {
     do
-    :: NEWEST(SLOT(awaited)) == number -> break
+    :: NEWEST(SLOT(awaited)) == STEP_NUMBER -> break
     :: else ->
         sleepers = sleepers | 1 << ME;
         if
@@ -78,9 +85,15 @@ inline do_own_part()
         :: value + 1 < CHILDREN
         :: else ->
             store(COUNTER, 0, RELAXED);
-            fold(FIRST_CHILD, FIRST_CHILD + CHILDREN);
-            fill(THREADS + ME / RADIX, sum);
-            sleepers = (mutation == WITHOUT_SIGNAL_AT_THE_TOP -> sleepers : 0)
+            /* The last child has no sibling, and so loads its own slot. */
+            load(SLOT((CHILDREN > 1 -> ME ^ 1 : ME)), ACQUIRE, value);
+            if
+            :: value != STEP_NUMBER && mutation != WITHOUT_CHECKING_THE_CHILDREN
+            :: else ->
+                fold(FIRST_CHILD, FIRST_CHILD + CHILDREN);
+                fill(THREADS + ME / RADIX, sum);
+                sleepers = (mutation == WITHOUT_SIGNAL_AT_THE_TOP -> sleepers : 0)
+            fi
         fi
     :: else -> sleepers = 0
     fi
@@ -120,6 +133,7 @@ init
         read_mutation();
         if
         :: is_tree = true
+        :: is_tree = true; has_mismatch = true
         :: has_other_hosts = true
         :: skip
         fi;

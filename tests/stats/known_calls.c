@@ -115,6 +115,10 @@ static void count(void)
     gaspi_notification_id_t id;
     CHECK(gaspi_notify_waitsome(0, 99, 1, &id, 20) == GASPI_TIMEOUT);
     OK(gaspix_broadcast(&id, sizeof id, 1, ALL, BLOCK));
+    gaspix_collective_t broadcast = {
+        .pattern = GASPIX_COLL_BROADCAST, .root = 1, .receive = &id, .size = sizeof id};
+    OK(gaspix_collective(&broadcast, BLOCK));
+    CHECK(gaspix_collective(NULL, BLOCK) == GASPI_ERR_NULLPTR);
     OK(gaspi_barrier(ALL, BLOCK));
     OK(gaspi_statistic_verbosity_level(0));
     write_to_self(0, 1);

@@ -38,6 +38,8 @@ elif scenario == "count":
     assert polls == [1] * ranks + [20000] * 4 * ranks
     assert slices["write_list"][1]["args"] == {"rank": 1, "elements": 2, "queue": 0, "size": 300}
     assert slices["broadcast"][0]["args"] == {"group": 0, "root": 1, "size": 4}
+    assert slices["collective"][0]["args"] == {"pattern": 2, "group": 0, "root": 1, "size": 4}
+    assert sum("status" in s["args"] for s in slices["collective"]) == ranks
     assert [s["args"]["tag"] for s in slices["operation_submit"]] == [7, 8] * ranks
     # Nobody leaves a barrier before all have entered it.
     barriers = slices["barrier"]

@@ -14,17 +14,23 @@ libsuite_la_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DBUILT_GASPI_RUN='"$(abs_
 libsuite_la_SOURCES = \
 	tests/suite/arguments.c \
 	tests/suite/atomics.c \
+	tests/suite/background.c \
 	tests/suite/barriers.c \
 	tests/suite/bound.c \
 	tests/suite/cancellation.c \
 	tests/suite/catalogue.c \
 	tests/suite/chaos.c \
+	tests/suite/descriptions.c \
+	tests/suite/disagreements.c \
 	tests/suite/driver.c \
+	tests/suite/elements.c \
+	tests/suite/elements.h \
 	tests/suite/events.c \
 	tests/suite/failures.c \
 	tests/suite/groups.c \
 	tests/suite/harness.h \
 	tests/suite/interface.h \
+	tests/suite/interruptions.c \
 	tests/suite/job.c \
 	tests/suite/lifecycle.c \
 	tests/suite/limits.c \
@@ -38,6 +44,7 @@ libsuite_la_SOURCES = \
 	tests/suite/ordering.c \
 	tests/suite/pairs.c \
 	tests/suite/passive.c \
+	tests/suite/patterns.c \
 	tests/suite/queues.c \
 	tests/suite/random.c \
 	tests/suite/rank.c \
@@ -52,7 +59,9 @@ libsuite_la_SOURCES = \
 	tests/suite/timeouts.c \
 	tests/suite/topologies.c \
 	tests/suite/traffic.c \
-	tests/suite/transfers.c
+	tests/suite/transfers.c \
+	tests/suite/trial.c \
+	tests/suite/trial.h
 
 suite_scripts = \
 	tests/suite-shm.test \

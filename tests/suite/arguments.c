@@ -72,7 +72,7 @@ static const struct fault {
 #define BAD_FOR(only, field, value, code) {"a." #field, &a.field, sizeof a.field, value, code, only}
 #define BAD(field, value, code) BAD_FOR(NULL, field, value, code)
 #define ON_GROUP "group_commit group_shrink barrier allreduce allreduce_user " \
-    "segment_create segment_use broadcast allgather allgatherv alltoall alltoallv"
+    "segment_create segment_use broadcast allgather allgatherv alltoall alltoallv collective"
     // clang-format on
     BAD(rank, 2, GASPI_ERR_INV_RANK),
     BAD(rank, USHRT_MAX - 1, GASPI_ERR_INV_RANK),
@@ -176,7 +176,7 @@ static void *needed(void *pointer)
     return ++pointers_seen == spoiled_pointer ? NULL : pointer;
 }
 
-#define P(pointer) needed(pointer)
+#define P(...) needed(__VA_ARGS__)
 #define DEFINE_CALL(scope, name, ...)                                                              \
     static gaspi_return_t call_##name(void)                                                        \
     {                                                                                              \

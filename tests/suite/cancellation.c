@@ -46,6 +46,8 @@ static void *call_while_cancelled(void *has_come_through)
     OK(gaspi_barrier(group, BLOCK));
     OK(gaspi_allreduce_user(&value, &value, 1, 8, sleep_and_keep_first, NULL, group, BLOCK));
     OK(gaspix_broadcast(&value, sizeof value, 0, group, BLOCK));
+    OK(gaspix_collective(&(gaspix_collective_t){.pattern = GASPIX_COLL_BARRIER, .group = group},
+                         BLOCK));
     OK(gaspi_segment_create(0, sizeof bound, group, BLOCK, GASPI_ALLOC_DEFAULT));
     OK(gaspi_segment_use(1, bound, sizeof bound, group, BLOCK, 0));
     for (gaspi_segment_id_t id = 0; id < 2; id++) {

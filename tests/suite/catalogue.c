@@ -24,6 +24,11 @@ extern const struct test barriers_tests[];
 extern const struct test reductions_tests[];
 extern const struct test operators_tests[];
 extern const struct test moves_tests[];
+extern const struct test patterns_tests[];
+extern const struct test descriptions_tests[];
+extern const struct test background_tests[];
+extern const struct test disagreements_tests[];
+extern const struct test interruptions_tests[];
 extern const struct test timeouts_tests[];
 extern const struct test random_tests[];
 extern const struct test resources_tests[];
@@ -59,6 +64,11 @@ static const struct topic {
     {"reductions", reductions_tests},
     {"operators", operators_tests},
     {"moves", moves_tests},
+    {"patterns", patterns_tests},
+    {"descriptions", descriptions_tests},
+    {"background", background_tests},
+    {"disagreements", disagreements_tests},
+    {"interruptions", interruptions_tests},
     {"timeouts", timeouts_tests},
     {"random", random_tests},
     {"resources", resources_tests},

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "tests/suite/model.h"
+#include "tests/suite/trial.h"
 
 enum { RANKS = 5, SIZE = 1 << 16, COUNTER = 0, STOPS = 10, MILLISECOND = 1000000 };
 enum { OWN, BOUND, PASSING };
@@ -74,12 +75,12 @@ static gaspi_return_t reduce(gaspi_group_t group, unsigned members, uint64_t ste
 static gaspi_return_t move_blocks(gaspi_group_t group, unsigned members, uint64_t step)
 {
     enum { BLOCK_MAX = 200000 };
-    enum { BROADCAST, ALLGATHER, ALLTOALL, PATTERNS };
+    enum { BROADCAST, ALLGATHER, ALLTOALL, MOVES };
     static const size_t sizes[] = {8, 1000, 30000, BLOCK_MAX};
     static uint8_t sent[RANKS * BLOCK_MAX], received[RANKS * BLOCK_MAX];
     uint64_t choice = mix(test_seed(), ~step);
-    uint64_t pattern = choice % PATTERNS;
-    size_t size = sizes[choice / PATTERNS % COUNT(sizes)];
+    uint64_t pattern = choice % MOVES;
+    size_t size = sizes[choice / MOVES % COUNT(sizes)];
     unsigned count = (unsigned)__builtin_popcount(members);
     unsigned own = (unsigned)__builtin_popcount(members & ((1U << me) - 1));
     for (unsigned to = 0; to < (pattern == ALLTOALL ? count : 1); to++)
@@ -99,14 +100,31 @@ static gaspi_return_t move_blocks(gaspi_group_t group, unsigned members, uint64_
     return status;
 }
 
+/* After an error the buffers are the program's again, which a late write would show. */
+static gaspi_return_t run_pattern(gaspi_group_t group, uint64_t step)
+{
+    struct recipe recipe = random_recipe(group, 1024 * KIB, mix(test_seed(), step));
+    recipe.room_in_segments = 0;
+    struct trial *trial = trial_prepare(recipe);
+    gaspi_return_t status = trial_run(trial);
+    trial_check(trial, status);
+    trial_reuse(trial);
+    trial_discard(trial);
+    return status;
+}
+
 /* Whatever succeeds must be right. */
 static gaspi_return_t call_collective(gaspi_group_t group, unsigned members, uint64_t step)
 {
-    switch (mix(test_seed(), mix(step, 0)) % 4) {
+    switch (mix(test_seed(), mix(step, 0)) % 6) {
     case 0:
         return gaspi_barrier(group, BLOCK);
     case 1:
         return reduce(group, members, step);
+    case 2:
+    case 3:
+    case 4:
+        return run_pattern(group, step);
     default:
         return move_blocks(group, members, step);
     }
@@ -246,7 +264,7 @@ static void ranks_die_among_shrinks(void)
     if (is_in(victims, me))
         send_later(SIGKILL,
                    (long)(1 + draw(2, 30UL * MILLISECOND) +
-                          mix(draw(3, UINT64_MAX), me) % (MILLISECOND / 4UL << draw(8, 6))),
+                          mix(draw(3, UINT64_MAX), me) % (MILLISECOND / 4 << draw(8, 6))),
                    0);
     pid_t stopper = me == draw(1, 2UL * RANKS) && !is_in(victims, me) ? stop_now_and_then() : 0;
     gaspi_group_t group = build_group(everybody());

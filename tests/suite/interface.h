@@ -138,6 +138,11 @@
     EXTENSION(RUNNING, alltoall, OUT, OUT, a.block, a.group, BLOCK) \
     EXTENSION(RUNNING, alltoallv, OUT, P(a.blocks), NULL, OUT, P(a.blocks), a.places, a.group, \
               BLOCK) \
+    EXTENSION(RUNNING, collective, \
+              P(&(gaspix_collective_t){.pattern = GASPIX_COLL_REDUCE, .group = a.group, \
+                                       .root = a.rank, .send = &out, .receive = &out, \
+                                       .size = a.block, .operation = GASPIX_OP_SUM, \
+                                       .type = a.type}), BLOCK) \
     \
     CALL(ANY_PHASE, threads_get_num_cores, OUT) \
     CALL(ACTS, threads_init_user, a.team_size) \

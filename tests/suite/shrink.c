@@ -1,4 +1,5 @@
 /* gaspix_group_shrink. The topic chaos adds deaths at random moments. */
+#include <GASPIX_Collectives.h>
 #include <GASPIX_Recovery.h>
 #include <limits.h>
 #include <signal.h>
@@ -91,7 +92,7 @@ static void each_shrink_has_its_own_result(void)
         if (moves_on)
             group = survivors;
     }
-    roll_call(group, everybody(), 1);
+    shrink_to(group, everybody());
 }
 
 /* Each rank in turn calls once, and not again until the others have their result. */
@@ -155,6 +156,8 @@ static void frees_members_that_wait_in_collectives(void)
     }
     EQUAL(status, GASPI_ERROR);
     shrink_to(group, everybody());
+    RETURNS(GASPI_ERROR, gaspi_barrier(group, 1000));
+    RETURNS(GASPI_ERROR, gaspix_broadcast(&value, sizeof value, 0, group, GASPI_TEST));
 }
 
 static void the_result_waits_for_a_free_group_id(void)

@@ -59,6 +59,7 @@ struct inbox {
     _Atomic uint64_t applied;             /* those of them that have taken effect */
     uint32_t messages;                    /* so far */
     int files[2];                         /* for the next FRAME_FILE and the one after it, or -1 */
+    unsigned large_expected;              /* for so many more frames */
     bool is_large;                        /* this frame, or the last */
     bool has_replied, has_completed_read; /* `link_receive` acts on these at its end */
 };

@@ -157,7 +157,7 @@ bool stream_poll(struct stream *stream)
     bool is_due = ++stream->polls % POLLS_PER_EPOLL == 0;
     if ((has_other_work && !has_progressed) || is_due)
         has_progressed |= serve_ready_links(stream);
-    if (is_due && !has_progressed)
+    if (has_progressed ? stream->last_sender && stream->last_sender->inbox.large_expected : is_due)
         postpone_takeover(stream);
     pthread_mutex_unlock(&stream->receive_lock);
     cancel_restore(cancel_state);

@@ -9,6 +9,7 @@
 
 /* A large payload is worth a call of its own, which saves copying it. */
 enum { DIRECT_BYTES = 16 << 10, RECEIVE_LIMIT = 2 << 20 };
+enum { FRAMES_BETWEEN_LARGE = 6 }; /* such as those that announce and confirm them */
 
 enum parse_result { PARSE_OK, PEER_HAS_LEFT, PEER_PARKS, BAD_FRAME, NO_MEMORY };
 
@@ -76,6 +77,8 @@ static enum parse_result begin_frame(struct link *link, size_t available)
     struct inbox *inbox = &link->inbox;
     inbox->missing = inbox->frame.size;
     inbox->is_large = inbox->frame.size >= 4 * DIRECT_BYTES && inbox->frame.type != FRAME_READ;
+    inbox->large_expected = inbox->is_large ? FRAMES_BETWEEN_LARGE
+                                            : inbox->large_expected - (inbox->large_expected > 0);
     inbox->destination = NULL;
     switch (inbox->frame.type) {
     case FRAME_WRITE:
@@ -250,9 +253,9 @@ static size_t receive_once(struct link *link, bool *has_more)
     bool is_direct = inbox->frame_bytes == sizeof inbox->frame && inbox->destination &&
                      inbox->missing >= DIRECT_BYTES;
     /* One large frame is likely to follow another, and little of it should pass the buffer. */
-    size_t wanted = is_direct         ? smaller(inbox->missing, RECEIVE_LIMIT)
-                    : inbox->is_large ? DIRECT_BYTES
-                                      : RECEIVE_BUFFER;
+    size_t wanted = is_direct               ? smaller(inbox->missing, RECEIVE_LIMIT)
+                    : inbox->large_expected ? DIRECT_BYTES
+                                            : RECEIVE_BUFFER;
     remote_access_begin();
     char *place = is_direct ? inbox->destination : buffer;
     ssize_t size = link->stream->kind->crosses_network ? recv(link->socket, place, wanted, 0)

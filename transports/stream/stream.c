@@ -197,7 +197,7 @@ static bool needs_region(struct stream *stream, const struct region *region)
 bool stream_deregister_region(struct transport *transport, struct region *region)
 {
     struct stream *stream = transport->instance;
-    if (needs_region(stream, region))
+    if (!region->is_window && needs_region(stream, region))
         return false;
     pthread_mutex_lock(&stream->receive_lock);
     LINKS_FOR_EACH (link, stream) {

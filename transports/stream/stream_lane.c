@@ -108,7 +108,9 @@ static void note_posted(struct stream_lane *lane, struct link *link, bool needs_
     outstanding->posted.sent = link->requests_end = link->outbox.added;
     if (needs_reply)
         outstanding->posted.reads = link->reads_posted;
-    outstanding->has_unflushed_writes |= !needs_reply;
+    /* The library follows each of its own writes with a message, which is all the order it needs.
+     */
+    outstanding->has_unflushed_writes |= !needs_reply && lane->lane.queue != LIBRARY_QUEUE;
     if (outstanding->is_listed)
         return;
     if (!lane->active)

@@ -156,7 +156,7 @@ static gaspi_return_t tcp_describe(struct transport *transport, FILE *report)
 const struct transport tcp_transport = {
     .name = "tcp",
     .capabilities = CAN_WAKE_WAITERS | CAN_SET_NOTIFICATIONS | CAN_KILL | CAN_REPORT_REFUSALS |
-                    CAN_POLL_MESSAGES | CAN_POLL_DATA,
+                    CAN_POLL_MESSAGES | CAN_POLL_DATA | CAN_USE_WINDOWS,
     .post = stream_post,
     .progress = stream_progress,
     .open_lane = stream_open_lane,

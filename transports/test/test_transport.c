@@ -20,7 +20,8 @@ static unsigned choose_withheld(uint64_t seed)
                               CAN_REPORT_REFUSALS | CAN_POLL_MESSAGES | CAN_POLL_DATA |
                               CAN_READ_DIRECTLY;
     unsigned kept = (unsigned)((seed - 1) / 2 * UINT64_C(0x9e3779b97f4a7c15) >> 32);
-    return optional & (seed % 2 ? ~kept : kept);
+    /* A delayed write would outlast its window. */
+    return CAN_USE_WINDOWS | (optional & (seed % 2 ? ~kept : kept));
 }
 
 static struct delay_lane *delay_lane_of(struct lane *lane)

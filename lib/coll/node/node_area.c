@@ -6,33 +6,7 @@
 
 #include "common/fd.h"
 
-enum { SKEW = 2048, GATHER_BYTES = 1 << 20, PART_MIN = 16 };
-
-static size_t reserve_staging(struct staging_layout *layout, size_t size)
-{
-    size_t offset = layout->size;
-    layout->size += round_up(size, CACHE_LINE);
-    return offset;
-}
-
-struct staging_layout staging_layout(const struct team *team)
-{
-    size_t least = (size_t)team->size * PART_MIN;
-    struct staging_layout layout = {
-        .gather_size = round_up(larger(GATHER_BYTES, least), CACHE_LINE),
-        .tables_size = round_up((team->size + team->host_count + 2) * sizeof(uint32_t), PART_MIN),
-        .payload_size = larger(NODE_CHUNK, least),
-    };
-    layout.send_buffer_size = round_up(layout.tables_size + layout.payload_size, CACHE_LINE);
-    layout.cells = reserve_staging(&layout, (size_t)RING_CELLS * CACHE_LINE);
-    layout.ring = reserve_staging(&layout, RING_BYTES);
-    layout.gather_buffers = reserve_staging(&layout, 2 * layout.gather_size);
-    layout.send_buffers = reserve_staging(&layout, 2 * layout.send_buffer_size * team->local_count);
-    if (team->host_count > 1)
-        layout.leader_buffer =
-            reserve_staging(&layout, 2 * layout.payload_size * team->local_count);
-    return layout;
-}
+enum { SKEW = 2048 };
 
 /* Reserves the next bytes of the area. Before it is mapped, this only adds up its size. */
 static void *reserve(struct node_area *area, size_t size)
@@ -44,27 +18,31 @@ static void *reserve(struct node_area *area, size_t size)
 
 static void lay_out(struct node_area *area, const struct team *team)
 {
-    size_t nodes = 2 * (size_t)team->local_count;
+    size_t locals = team->local_count;
+    size_t nodes = 2 * locals;
+    /* Room for a post to each member, and for a root that runs ahead as far as it may. */
+    for (area->ring_cells = BARRIER_INTERVAL; area->ring_cells < nodes;)
+        area->ring_cells *= 2;
     area->size = 0;
-    for (enum channel index = 0; index <= CHANNEL_COUNT; index++) {
+    for (unsigned index = 0; index <= ENGINE_CHANNELS; index++) {
         struct node_area_channel *channel = &area->channels[index];
         channel->slot_size =
-            index == CHANNEL_REDUCE
+            index == CHANNEL_REDUCE || index == CHANNEL_GENERAL
                 ? round_up(offsetof(struct node_slot, bytes) + SLOT_BYTES, CACHE_LINE)
                 : CACHE_LINE;
-        channel->wakeup = reserve(area, sizeof *channel->wakeup);
+        channel->wakeups =
+            reserve(area, (1 + (index < DATA_CHANNELS ? locals : 0)) * sizeof *channel->wakeups);
         channel->counters = reserve(area, nodes * sizeof *channel->counters);
         channel->slots = reserve(area, 2 * nodes * channel->slot_size);
     }
-    area->blocks = reserve(area, (size_t)team->size * SMALL_BLOCK_SIZE);
-    area->packages = reserve(area, team->local_count * sizeof *area->packages);
-    area->size = round_up(area->size, (size_t)getpagesize());
-    area->chunks = reserve(area, (size_t)team->local_count * NODE_CHUNK);
+    area->packages = reserve(area, locals * sizeof *area->packages);
+    for (unsigned index = 0; index < DATA_CHANNELS; index++)
+        area->channels[index].rings = reserve(area, locals * (2 + area->ring_cells) * CACHE_LINE);
     /* Large buffers from malloc start just after a page does. On AMD's Zen 3, memcpy is ten times
      * slower if the target lies just after the source within its page. */
-    area->size += SKEW;
-    area->result = reserve(area, NODE_CHUNK);
-    area->staging = reserve(area, staging_layout(team).size);
+    area->size = round_up(area->size, (size_t)getpagesize()) + SKEW;
+    for (unsigned index = 0; index < DATA_CHANNELS; index++)
+        area->channels[index].ring_bytes = reserve(area, locals * RING_BYTES);
 }
 
 struct node_area *node_area_map(struct team *team)
@@ -84,6 +62,13 @@ struct node_area *node_area_map(struct team *team)
     }
     area->fd = is_leader ? team->area_handle.fd : -1;
     lay_out(area, team);
+    unexpected_lock();
+    for (unsigned index = 0; index < ENGINE_CHANNELS; index++) {
+        team->unexpected->channels[index].wakeups = area->channels[index].wakeups;
+        team->unexpected->channels[index].wakeup_count =
+            1 + (index < DATA_CHANNELS ? team->local_count : 0);
+    }
+    unexpected_unlock();
     return area;
 }
 

@@ -6,15 +6,13 @@
 #include "common/log.h"
 #include "common/shortage.h"
 #include "common/topology.h"
-#include "lib/coll/coll_wait.h"
-#include "lib/coll/message_exchange.h"
+#include "lib/coll/engine/advance.h"
+#include "lib/coll/engine/network.h"
 #include "lib/coll/node/node_step.h"
-#include "lib/net/peer.h"
+#include "lib/state/runtime.h"
 
 #define LEADER_TIMEOUT SECOND
 #define REQUEST_INTERVAL SECOND
-
-enum stage { STAGE_START, STAGE_ANNOUNCE, STAGE_SHARE_PACKAGES, STAGE_RESHAPE };
 
 static gaspi_return_t cannot_map(void)
 {
@@ -45,82 +43,91 @@ static bool try_to_attach(struct team *team, gaspi_rank_t leader)
     return true;
 }
 
-/* Attaching also fails once the leader has died, which takes a moment to become known. */
-static gaspi_return_t attach(struct team *team, struct waiter *waiter)
+static gaspi_return_t nap(struct collective *collective, gaspi_rank_t awaited)
 {
-    struct collective *setup = &team->area_setup;
+    collective->obstacle = (struct obstacle){
+        &runtime.wakeup, WAIT_FOR_MESSAGE | WAIT_FOR_COMPLETION | WAIT_UNSIGNALLED, awaited, NEVER};
+    return COLL_AGAIN;
+}
+
+/* Attaching also fails once the leader has died, which takes a moment to become known. */
+static gaspi_return_t attach(struct collective *setup, struct coll_step *step)
+{
+    (void)step;
+    struct team *team = setup->team;
     gaspi_rank_t leader = team_locals(team)[0];
-    gaspi_return_t status = GASPI_SUCCESS;
-    while (status == GASPI_SUCCESS) {
-        bool has_answer = team->unexpected->has_area_answer;
-        if (!try_to_attach(team, leader))
-            return cannot_map();
-        if (team->mapped_area)
-            return GASPI_SUCCESS;
-        if (peer_is(leader, PEER_SILENT | PEER_CORRUPT))
-            return coll_miss_member(setup, waiter, leader);
-        if (has_answer && is_blocking(waiter->timeout) && setup->stalled_since &&
-            clock_now() > setup->stalled_since + LEADER_TIMEOUT) {
-            log_line(
-                "cannot map rank %u's memory for a group; unless it has deleted the group, "
-                "raise its `ulimit -f` and `ulimit -n`, or let the ranks share an IPC namespace",
-                leader);
-            return GASPI_ERROR;
-        }
-        status = coll_pause(setup, waiter, leader);
-    }
-    return status;
+    bool has_answer = team->unexpected->has_area_answer;
+    if (!try_to_attach(team, leader))
+        return cannot_map();
+    if (team->mapped_area)
+        return GASPI_SUCCESS;
+    if (has_answer && !team->area_deadline)
+        team->area_deadline = clock_now() + LEADER_TIMEOUT;
+    if (!has_answer || clock_now() < team->area_deadline)
+        return nap(setup, leader);
+    log_line("cannot map rank %u's memory for a group; unless it has deleted the group, "
+             "raise its `ulimit -f` and `ulimit -n`, or let the ranks share an IPC namespace",
+             leader);
+    return GASPI_ERROR;
+}
+
+/* The leader creates the area, and broadcasts its handle by messages. */
+static gaspi_return_t announce(struct collective *setup)
+{
+    struct team *team = setup->team;
+    if (team->local_index == 0 && !(team->mapped_area = node_area_map(team)))
+        return cannot_map();
+    struct schedule schedule;
+    schedule_broadcast(&schedule, team->local_index, team->local_count, 0, 1);
+    for (const struct step *step = schedule.steps; step < schedule.steps + schedule.length; step++)
+        network_add(setup, step->action, team_locals(team)[step->peer], &team->area_handle,
+                    &team->area_handle, sizeof team->area_handle);
+    return GASPI_SUCCESS;
+}
+
+static gaspi_return_t map(struct collective *setup)
+{
+    if (setup->team->local_index != 0)
+        collective_add(setup, (struct coll_step){.run = attach});
+    return GASPI_SUCCESS;
 }
 
 /* The members tell each other their CPU packages, in a tree that ignores packages, and then build
  * the tree that follows them. */
-static gaspi_return_t group_by_packages(struct team *team, struct waiter *waiter)
+static gaspi_return_t group_by_packages(struct collective *setup)
 {
-    struct collective *setup = &team->area_setup;
+    const struct team *team = setup->team;
     struct node_area *area = team->mapped_area;
-    if (setup->stage == STAGE_ANNOUNCE) {
+    if (team->local_count <= TREE_RADIX)
+        return GASPI_SUCCESS;
+    if (setup->turn == 0) {
         area->packages[team->local_index] = topology_own_package();
-        setup->stage = STAGE_SHARE_PACKAGES;
+        collective_add(setup, (struct coll_step){.run = node_step_collect});
+        return COLL_AGAIN;
     }
-    gaspi_return_t status = setup->stage == STAGE_SHARE_PACKAGES
-                                ? node_step_collect(setup, waiter, NULL, NULL, 0)
-                                : GASPI_SUCCESS;
-    if (status != GASPI_SUCCESS)
-        return status;
-    setup->stage = STAGE_RESHAPE;
-    if (!combine_tree_build(&area->tree, team->local_count, team->local_index, area->packages))
-        return out_of_memory("a group's collectives");
-    return GASPI_SUCCESS;
+    return combine_tree_build(&area->tree, team->local_count, team->local_index, area->packages)
+               ? GASPI_SUCCESS
+               : out_of_memory("a group's collectives");
 }
 
-/* The leader creates the area, and broadcasts its handle by messages. */
-static gaspi_return_t set_up(struct team *team, struct waiter *waiter)
+gaspi_return_t node_area_set_up(struct collective *collective, struct coll_step *step)
 {
+    static coll_phase *const phases[] = {announce, map, group_by_packages, NULL};
+    (void)step;
+    struct team *team = collective->team;
     struct collective *setup = &team->area_setup;
-    if (setup->stage == STAGE_START) {
-        if (team->local_index == 0 && !(team->mapped_area = node_area_map(team)))
-            return cannot_map();
-        schedule_broadcast(&setup->exchange.schedule, team->local_index, team->local_count, 0, 1);
-        exchange_begin(setup, team_locals(team), &team->area_handle, sizeof team->area_handle);
-        setup->stage = STAGE_ANNOUNCE;
-    }
-    gaspi_return_t status = exchange_run(setup, waiter);
-    if (status == GASPI_SUCCESS && !team->mapped_area)
-        status = attach(team, waiter);
-    if (status == GASPI_SUCCESS && team->local_count > TREE_RADIX)
-        status = group_by_packages(team, waiter);
-    if (status == GASPI_SUCCESS)
+    if (!spinlock_try(&team->area_lock))
+        return nap(collective, runtime.job.rank);
+    gaspi_return_t status = GASPI_SUCCESS;
+    if (!setup->serial &&
+        (status = collective_reset(setup, (struct signature){.kind = GASPIX_COLL_BROADCAST},
+                                   phases)) == GASPI_SUCCESS)
+        setup->serial = 1;
+    if (status == GASPI_SUCCESS && !team->area &&
+        (status = collective_advance_inner(collective, setup)) == GASPI_SUCCESS) {
         team->area = team->mapped_area;
-    return status;
-}
-
-gaspi_return_t node_area_set_up(struct team *team, struct waiter *waiter)
-{
-    gaspi_return_t status = timed_mutex_lock(&team->area_lock, waiter);
-    if (status != GASPI_SUCCESS)
-        return status;
-    if (!team->area)
-        status = set_up(team, waiter);
-    timed_mutex_unlock(&team->area_lock);
+        futex_event_signal(&runtime.wakeup); /* another channel may wait for a message taken here */
+    }
+    spinlock_unlock(&team->area_lock);
     return status;
 }

@@ -4,7 +4,7 @@
 
 #include "lib/coll/team.h"
 
-/* Sets `team->area`. After a timeout, call it again. */
-gaspi_return_t node_area_set_up(struct team *team, struct waiter *waiter);
+/* A step that sets `team->area`. The collectives of all channels take turns at it. */
+gaspi_return_t node_area_set_up(struct collective *collective, struct coll_step *step);
 
 #endif

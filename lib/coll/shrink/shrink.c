@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "common/shortage.h"
-#include "lib/coll/coll_wait.h"
+#include "lib/coll/engine/revocation.h"
 #include "lib/coll/group.h"
 #include "lib/coll/shrink/agreement_table.h"
 #include "lib/state/runtime.h"

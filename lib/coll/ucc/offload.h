@@ -8,15 +8,19 @@
 /* This rank's mode, to be published at start-up. Does not load UCC. */
 enum offload_mode offload_mode(void);
 
-/* Says that the exchange just begun is a barrier, or a reduction of that many elements. */
-static inline void offload_offer(struct collective *collective, size_t count)
-{
-    collective->is_offered = !collective->skips_offload;
-    collective->offered_count = count;
-}
+/* Whether the channel's leaders try to offload. All members come to the same answer. */
+bool offload_is_wanted(const struct collective *collective);
 
-/* In place of exchange_run after an offer, and falls back to it. */
-gaspi_return_t offload_run(struct collective *collective, struct waiter *waiter);
+/* A leader brackets the steps of a barrier, or of a reduction from `value` into `result`, with
+ * these two. They are skipped if UCC does the job. The offer is NULL where nothing is offloaded. */
+struct coll_step *offload_offer(struct collective *collective, const void *value, void *result,
+                                size_t size);
+
+static inline void offload_end_offer(const struct collective *collective, struct coll_step *offer)
+{
+    if (offer)
+        offer->software_steps = (uint32_t)(collective->steps + collective->step_count - offer - 1);
+}
 
 /* Waits for nobody. */
 void offload_close(struct collective *collective);

@@ -2,24 +2,43 @@
 #include <string.h>
 
 #include "common/shortage.h"
-#include "lib/coll/algorithms/small_allgather.h"
-#include "lib/coll/group.h"
+#include "lib/coll/algorithms/algorithms.h"
+#include "lib/coll/calls/entry.h"
+#include "lib/coll/engine/round.h"
 #include "lib/memory/remote_segment.h"
 #include "lib/memory/segment.h"
 #include "lib/state/runtime.h"
 
-_Static_assert(sizeof(struct descriptor) == SMALL_BLOCK_SIZE, "members share descriptors");
-
 /* By id: the generation of a segment whose collective creation has not been completed. */
 static _Atomic uint32_t unfinished[SEGMENT_IDS];
 
-static gaspi_return_t register_block(gaspi_rank_t rank, const void *block)
+/* After a failure, all are registered again. */
+static gaspi_return_t register_all(struct collective *collective)
 {
-    struct descriptor descriptor;
-    memcpy(&descriptor, block, sizeof descriptor);
-    gaspi_return_t status =
-        rank == runtime.job.rank ? GASPI_SUCCESS : remote_segment_register(rank, &descriptor);
+    const struct team *team = collective->team;
+    const struct descriptor *descriptors = (const struct descriptor *)collective->arguments.output;
+    gaspi_return_t status = GASPI_SUCCESS;
+    for (unsigned position = 0; position < team->size && status == GASPI_SUCCESS; position++)
+        if (position != team->position)
+            status = remote_segment_register(team->members[position],
+                                             &descriptors[team->indices[position]]);
     return status == GASPI_ERR_MEMALLOC ? out_of_memory("a peer's segment") : status;
+}
+
+static gaspi_return_t begin(struct collective *collective, const struct descriptor *descriptor)
+{
+    static coll_phase *const phases[] = {small_allgather, register_all, round_synchronise, NULL};
+    size_t total = collective->team->size * sizeof *descriptor;
+    if (scratch_reserve(collective, &collective->arrays, sizeof *descriptor) ||
+        scratch_reserve(collective, &collective->copies, total) ||
+        engine_begin(collective, (struct signature){sizeof *descriptor, GASPIX_COLL_ALLGATHER},
+                     phases))
+        return GASPI_ERR_MEMALLOC;
+    collective->arguments = (struct coll_arguments){
+        .input = memcpy(collective->arrays.bytes, descriptor, sizeof *descriptor),
+        .output = collective->copies.bytes,
+        .received = {sizeof *descriptor, .largest = sizeof *descriptor, .total = total}};
+    return GASPI_SUCCESS;
 }
 
 static bool is_unfinished(const struct descriptor *descriptor)
@@ -49,12 +68,15 @@ static gaspi_return_t obtain(gaspi_segment_id_t id, size_t size, void *memory,
     return GASPI_SUCCESS;
 }
 
-static gaspi_return_t create_on(struct team *team, gaspi_segment_id_t id, size_t size, void *memory,
-                                struct waiter *waiter)
+static gaspi_return_t create_on(struct collective *collective, gaspi_segment_id_t id, size_t size,
+                                void *memory, struct waiter *waiter)
 {
-    struct descriptor offered;
+    const struct team *team = collective->team;
+    struct descriptor offered = {0};
     struct descriptor descriptor;
-    bool is_resumed = small_allgather_is_open(team, &offered);
+    bool is_resumed = collective->state != COLLECTIVE_CLOSED;
+    if (is_resumed)
+        memcpy(&offered, collective->arguments.input, sizeof offered);
     gaspi_return_t status = obtain(id, size, memory, is_resumed ? &offered : NULL, &descriptor);
     if (status != GASPI_SUCCESS)
         return status;
@@ -63,8 +85,10 @@ static gaspi_return_t create_on(struct team *team, gaspi_segment_id_t id, size_t
     if (is_resumed && offered.generation != descriptor.generation)
         for (unsigned member = 0; member < team->size && status == GASPI_SUCCESS; member++)
             status = segment_register(id, team->members[member], waiter->timeout);
+    if (status == GASPI_SUCCESS && !is_resumed)
+        status = begin(collective, &descriptor);
     if (status == GASPI_SUCCESS)
-        status = small_allgather(team, &descriptor, register_block, waiter);
+        status = engine_finish(collective, waiter);
 
     if (status == GASPI_SUCCESS)
         unfinished[id] = 0;
@@ -83,12 +107,12 @@ static gaspi_return_t create(gaspi_segment_id_t id, size_t size, void *memory, g
                                       memory ? "gaspi_segment_use of segment %u on group %u"
                                              : "gaspi_segment_create of segment %u on group %u",
                                       id, group);
-    struct team *team;
-    gaspi_return_t status = group_enter(group, CHANNEL_SEGMENT, &waiter, &team);
+    struct collective *collective;
+    gaspi_return_t status = collective_enter(group, CHANNEL_SEGMENT, &waiter, &collective);
     if (status != GASPI_SUCCESS)
         return status;
-    status = create_on(team, id, size, memory, &waiter);
-    group_leave(group, CHANNEL_SEGMENT);
+    status = create_on(collective, id, size, memory, &waiter);
+    collective_leave(group, collective);
     return status;
 }
 

@@ -1,0 +1,241 @@
+/* gaspix_collective: checking a description, and resuming it. */
+#include "lib/coll/algorithms/algorithms.h"
+#include "lib/coll/calls/buffer_layout.h"
+#include "lib/coll/calls/entry.h"
+#include "lib/coll/engine/round.h"
+#include "lib/state/runtime.h"
+
+/* What a member has in a buffer. */
+enum shape {
+    SHAPE_NONE,
+    SHAPE_VECTOR,
+    SHAPE_VECTOR_AT_ROOT,
+    SHAPE_VECTOR_BUT_FIRST,
+    SHAPE_BLOCKS,
+    SHAPE_BLOCKS_AT_ROOT,
+    SHAPE_OWN_BLOCK, /* as the other buffer has it, if that is in use */
+};
+
+static const struct pattern {
+    coll_phase *phases[2];
+    enum shape sent, received;
+    bool reduces, has_root;
+    bool are_sizes_private; /* only sender and receiver know a block's */
+} patterns[] = {
+    [GASPIX_COLL_BARRIER] = {{round_synchronise}},
+    [GASPIX_COLL_BROADCAST] = {{broadcast_start}, SHAPE_NONE, SHAPE_VECTOR, .has_root = true},
+    [GASPIX_COLL_REDUCE] = {{reduce_start}, SHAPE_VECTOR, SHAPE_VECTOR_AT_ROOT, true, true},
+    [GASPIX_COLL_ALLREDUCE] = {{allreduce_start}, SHAPE_VECTOR, SHAPE_VECTOR, true},
+    [GASPIX_COLL_REDUCE_SCATTER] = {{reduce_scatter_start}, SHAPE_BLOCKS, SHAPE_OWN_BLOCK, true},
+    [GASPIX_COLL_SCAN] = {{inclusive_scan_start}, SHAPE_VECTOR, SHAPE_VECTOR, true},
+    [GASPIX_COLL_EXCLUSIVE_SCAN] = {{exclusive_scan_start},
+                                    SHAPE_VECTOR,
+                                    SHAPE_VECTOR_BUT_FIRST,
+                                    true},
+    [GASPIX_COLL_GATHER] =
+        {{gather_start}, SHAPE_OWN_BLOCK, SHAPE_BLOCKS_AT_ROOT, false, true, true},
+    [GASPIX_COLL_SCATTER] =
+        {{scatter_start}, SHAPE_BLOCKS_AT_ROOT, SHAPE_OWN_BLOCK, false, true, true},
+    [GASPIX_COLL_ALLGATHER] = {{allgather_start}, SHAPE_OWN_BLOCK, SHAPE_BLOCKS},
+    [GASPIX_COLL_ALLTOALL] = {{alltoall_start},
+                              SHAPE_BLOCKS,
+                              SHAPE_BLOCKS,
+                              .are_sizes_private = true},
+};
+
+struct checked_call {
+    const gaspix_collective_t *description;
+    const struct pattern *pattern;
+    const struct kernel *kernel;
+    unsigned root; /* its position */
+    struct buffer_layout sent, received;
+};
+
+static bool has_blocks(enum shape shape, bool is_root)
+{
+    return shape == SHAPE_BLOCKS || (shape == SHAPE_BLOCKS_AT_ROOT && is_root);
+}
+
+static void take_shape(struct buffer_layout *layout, enum shape shape, const struct team *team,
+                       bool is_root)
+{
+    if (has_blocks(shape, is_root)) {
+        layout->count = team->size;
+        return;
+    }
+    layout->count = shape == SHAPE_VECTOR || shape == SHAPE_OWN_BLOCK ||
+                    (shape == SHAPE_VECTOR_AT_ROOT && is_root) ||
+                    (shape == SHAPE_VECTOR_BUT_FIRST && team->index != 0);
+    layout->sizes = NULL;
+    layout->offsets = NULL;
+}
+
+static gaspi_return_t check(const struct team *team, struct checked_call *call)
+{
+    const gaspix_collective_t *description = call->description;
+    const struct pattern *pattern = call->pattern;
+    if (pattern->has_root && !team_find(team, description->root, &call->root))
+        return GASPI_ERR_INV_RANK;
+    bool is_root = call->root == team->position;
+    struct buffer_layout *sent = &call->sent;
+    struct buffer_layout *received = &call->received;
+    take_shape(sent, pattern->sent, team, is_root);
+    take_shape(received, pattern->received, team, is_root);
+    if (pattern->sent == SHAPE_OWN_BLOCK)
+        sent->size = layout_size_at(received, team->index);
+    if (pattern->received == SHAPE_OWN_BLOCK)
+        received->size = layout_size_at(sent, team->index);
+    gaspi_return_t of_sent = layout_measure(sent);
+    gaspi_return_t of_received = layout_measure(received);
+    if (of_sent == GASPI_ERR_INV_SIZE || of_received == GASPI_ERR_INV_SIZE ||
+        (call->kernel && (sent->size_bits & (call->kernel->element_size - 1))) ||
+        (description->pattern == GASPIX_COLL_ALLTOALL &&
+         layout_size_at(sent, team->index) != layout_size_at(received, team->index)))
+        return GASPI_ERR_INV_SIZE;
+    return of_sent ? of_sent : of_received;
+}
+
+static bool is_same_layout(const struct blocks *a, const struct blocks *b, unsigned count)
+{
+    for (unsigned index = 0; index < count; index++)
+        if (block_size(a, index) != block_size(b, index) ||
+            block_offset(a, index) != block_offset(b, index))
+            return false;
+    return true;
+}
+
+/* Whether the buffers overlap in another way than the algorithms allow. */
+static bool needs_copy(const struct collective *collective, const struct checked_call *call)
+{
+    const struct coll_arguments *arguments = &collective->arguments;
+    const struct team *team = collective->team;
+    uintptr_t input = (uintptr_t)call->sent.buffer;
+    uintptr_t output = (uintptr_t)call->received.buffer;
+    if (LIKELY(input + call->sent.end <= output + call->received.start ||
+               output + call->received.end <= input + call->sent.start) ||
+        !call->sent.total || !call->received.total)
+        return false;
+    if (call->pattern->sent == SHAPE_OWN_BLOCK)
+        return input != output + block_offset(&arguments->received, team->index);
+    if (call->pattern->received == SHAPE_OWN_BLOCK)
+        return !call->sent.is_packed ||
+               output != input + block_offset(&arguments->sent, team->index);
+    return input != output ||
+           !is_same_layout(&arguments->sent, &arguments->received, call->sent.count);
+}
+
+static struct signature signature_of(const struct checked_call *call)
+{
+    const struct pattern *pattern = call->pattern;
+    uint32_t kind = signature_kind(call->description->pattern, call->kernel,
+                                   pattern->has_root ? call->description->root : 0);
+    if (pattern->are_sizes_private)
+        return (struct signature){.kind = kind};
+    return layout_signature(pattern->reduces ? &call->sent : &call->received, kind);
+}
+
+static gaspi_return_t begin(struct collective *collective, const struct checked_call *call)
+{
+    struct coll_arguments *arguments = &collective->arguments;
+    size_t sent_arrays = layout_arrays_size(&call->sent);
+    if (scratch_reserve(collective, &collective->arrays,
+                        sent_arrays + layout_arrays_size(&call->received) + 1))
+        return GASPI_ERR_MEMALLOC;
+    arguments->input = call->sent.buffer;
+    arguments->output = call->received.buffer;
+    bool is_sized_by_input =
+        call->pattern->sent == SHAPE_VECTOR || call->pattern->sent == SHAPE_OWN_BLOCK;
+    arguments->size = is_sized_by_input ? call->sent.size : call->received.size;
+    arguments->root = call->root;
+    layout_keep(&call->sent, false, collective->arrays.bytes, &arguments->sent);
+    layout_keep(&call->received, false, collective->arrays.bytes + sent_arrays,
+                &arguments->received);
+    if ((collective->uses_copy = needs_copy(collective, call))) {
+        if (scratch_reserve(collective, &collective->copies, call->sent.total))
+            return GASPI_ERR_MEMALLOC;
+        layout_pack(&call->sent, collective->copies.bytes);
+        layout_keep(&call->sent, true, collective->arrays.bytes, &arguments->sent);
+        arguments->input = collective->copies.bytes;
+    }
+    collective->reducer.kernel = call->kernel;
+    collective->reducer.element_size = call->kernel ? call->kernel->element_size : 1;
+    if (engine_begin(collective, signature_of(call), call->pattern->phases))
+        return GASPI_ERR_MEMALLOC;
+    engine_hold_segments(collective, collective->uses_copy ? 0 : call->sent.end,
+                         call->received.end);
+    return GASPI_SUCCESS;
+}
+
+static uint64_t hash_of(const gaspix_collective_t *description)
+{
+    const uint64_t fields[] = {description->pattern,
+                               description->root,
+                               (uintptr_t)description->send,
+                               (uintptr_t)description->receive,
+                               description->size,
+                               (uintptr_t)description->send_sizes,
+                               (uintptr_t)description->receive_sizes,
+                               (uintptr_t)description->send_offsets,
+                               (uintptr_t)description->receive_offsets,
+                               description->operation,
+                               description->type};
+    uint64_t hash = 0;
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        hash = hash_step(hash + 1, fields[i]);
+    return hash;
+}
+
+static gaspi_return_t run(struct collective *collective, struct checked_call *call,
+                          struct waiter *waiter)
+{
+    gaspi_return_t status = GASPI_SUCCESS;
+    if (UNLIKELY(collective->state == COLLECTIVE_RUNNING || collective->state == COLLECTIVE_OVER)) {
+        if (hash_of(call->description) != collective->call_hash)
+            return (status = check(collective->team, call)) ? status : GASPI_ERR_ACTIVE_COLL;
+    } else if ((status = check(collective->team, call)) != GASPI_SUCCESS ||
+               (collective->state == COLLECTIVE_CLOSED && (status = begin(collective, call)))) {
+        return status;
+    }
+    status = engine_finish(collective, waiter);
+    if (UNLIKELY(collective->state == COLLECTIVE_RUNNING))
+        collective->call_hash = hash_of(call->description);
+    else if (UNLIKELY(collective->uses_copy))
+        scratch_trim(&collective->copies);
+    return status;
+}
+
+static gaspi_return_t run_on_group(const gaspix_collective_t *description, gaspi_timeout_t timeout)
+{
+    if (!description)
+        return GASPI_ERR_NULLPTR;
+    const unsigned long *reserved = description->reserved;
+    if (description->pattern < GASPIX_COLL_BARRIER || description->pattern >= COUNT_OF(patterns) ||
+        (reserved[0] | reserved[1] | reserved[2] | reserved[3]))
+        return GASPI_ERROR;
+    struct checked_call call = {.description = description,
+                                .pattern = &patterns[description->pattern],
+                                .sent = {(char *)description->send, 0, description->size,
+                                         description->send_sizes, description->send_offsets},
+                                .received = {description->receive, 0, description->size,
+                                             description->receive_sizes,
+                                             description->receive_offsets}};
+    if (call.pattern->reduces &&
+        !(call.kernel = kernel_find_extension(description->operation, description->type)))
+        return GASPI_ERROR;
+    gaspi_group_t group = description->group;
+    struct waiter waiter = WAITER_FOR(timeout, "gaspix_collective on group %u with pattern %u",
+                                      group, description->pattern);
+    struct collective *collective;
+    gaspi_return_t status = collective_enter(group, CHANNEL_GENERAL, &waiter, &collective);
+    if (status != GASPI_SUCCESS)
+        return status;
+    status = run(collective, &call, &waiter);
+    collective_leave(group, collective);
+    return status;
+}
+
+gaspi_return_t gaspix_collective(const gaspix_collective_t *collective, gaspi_timeout_t timeout)
+{
+    gaspi_return_t status = runtime_enter_fast();
+    return status ? status : runtime_leave_fast(run_on_group(collective, timeout));
+}

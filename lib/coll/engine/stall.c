@@ -1,0 +1,87 @@
+#include "lib/coll/engine/stall.h"
+
+#include "lib/coll/engine/revocation.h"
+#include "lib/fault/detector.h"
+#include "lib/net/peer.h"
+#include "lib/net/route.h"
+#include "lib/state/runtime.h"
+
+#define INQUIRE_AFTER (100 * MILLISECOND)
+#define LONGEST_INQUIRY_PAUSE SECOND
+/* After a loss, data that does not depend on the lost member has so long to arrive. */
+#define GRACE (25 * MILLISECOND)
+
+static struct revocation loss_of(const struct collective *collective, gaspi_rank_t rank)
+{
+    return (struct revocation){.serial = collective->serial, .cause = CAUSE_LOSS, .lost = rank};
+}
+
+static struct revocation judge_awaited(struct collective *collective, gaspi_rank_t marked,
+                                       uint64_t now)
+{
+    struct stall *stall = &collective->stall;
+    gaspi_rank_t awaited = collective->obstacle.awaited;
+    bool has_loss = marked != runtime.job.rank && now - stall->member_lost_since > GRACE;
+    if (awaited != stall->asked && stall->next_inquiry == NEVER)
+        stall->next_inquiry = 0;
+    struct inquiry_answer answer;
+    if (stall->next_inquiry == NEVER && collective_find_answer(collective, &answer)) {
+        struct signature own = validity_own(&collective->validity);
+        if (answer.signature.kind && !signatures_match(own, answer.signature))
+            return (struct revocation){.serial = collective->serial,
+                                       .cause = CAUSE_DISAGREEMENT,
+                                       .one = own,
+                                       .other = answer.signature};
+        if (!answer.has_begun && has_loss)
+            return loss_of(collective, marked);
+        /* A call with a timeout may only be trying whether a member comes. */
+        if (answer.is_deleted && (answer.has_begun || collective->is_blocking))
+            return marked != runtime.job.rank
+                       ? loss_of(collective, marked)
+                       : (struct revocation){.serial = collective->serial, .cause = CAUSE_GIVEN_UP};
+        stall->next_inquiry =
+            now + (marked != runtime.job.rank ? GRACE
+                                              : smaller(now - stall->since, LONGEST_INQUIRY_PAUSE));
+    }
+    if (now >= stall->next_inquiry && (has_loss || now - stall->since > INQUIRE_AFTER)) {
+        route_act(awaited, PEER_ACTION_WATCH);
+        collective_inquire(collective, stall->asked = awaited);
+        stall->next_inquiry = NEVER;
+    }
+    return (struct revocation){0};
+}
+
+struct revocation stall_judge(struct collective *collective)
+{
+    struct stall *stall = &collective->stall;
+    struct obstacle *obstacle = &collective->obstacle;
+    uint64_t now = clock_now();
+    if (!stall->since)
+        *stall = (struct stall){.since = now};
+    struct revocation revocation = collective_is_revoked(collective, collective->serial)
+                                       ? collective_find_revocation(collective, collective->serial)
+                                       : (struct revocation){0};
+    if (revocation.serial && revocation.cause != CAUSE_LOSS)
+        return revocation;
+    if (obstacle->awaited != runtime.job.rank && peer_is(obstacle->awaited, PEER_SILENT))
+        return loss_of(collective, obstacle->awaited);
+
+    gaspi_rank_t marked = team_find_marked(collective->team);
+    if (marked != runtime.job.rank || revocation.serial) {
+        obstacle->wait_flags |= WAIT_FOR_MESSAGE | WAIT_FOR_NIC | WAIT_UNSIGNALLED;
+        if (!stall->member_lost_since) {
+            stall->member_lost_since = now;
+            stall->next_inquiry = 0;
+        }
+        uint64_t lasted = now - stall->member_lost_since;
+        /* The program looks for the lost member in the state vector, so that must show it first. */
+        if (revocation.serial && lasted > GRACE &&
+            (marked != runtime.job.rank || !detector_is_probing((gaspi_rank_t)revocation.lost)))
+            return revocation;
+        if (obstacle->awaited == runtime.job.rank && marked != runtime.job.rank &&
+            lasted > larger(obstacle->patience, GRACE))
+            return loss_of(collective, marked);
+    }
+    return obstacle->awaited == runtime.job.rank ? (struct revocation){0}
+                                                 : judge_awaited(collective, marked, now);
+}

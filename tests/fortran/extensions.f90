@@ -1,0 +1,231 @@
+! Calls every procedure of the module GASPIX on three ranks, and checks the results.
+program extensions
+  use, intrinsic :: ISO_C_BINDING
+  use, intrinsic :: ISO_FORTRAN_ENV, only: error_unit
+  use GASPI_C_BINDING ! the modules go together
+  use GASPI_Ext
+  use GASPIX
+  implicit none
+
+  interface
+    logical(c_bool) function is_numbered(collective, size) bind(C)
+      import
+      type(gaspix_collective_t), intent(in) :: collective
+      integer(c_size_t), value :: size
+    end function
+  end interface
+
+  integer(gaspi_segment_id_t), parameter :: segment = -56 ! 200 in C
+  integer(gaspi_queue_id_t), parameter :: queue = 1
+  integer(gaspi_size_t), parameter :: word = 8
+
+  integer(gaspi_rank_t) :: me, next, previous
+  integer(c_long), pointer :: words(:)
+  type(c_ptr) :: memory
+  character(len=40) :: topic
+  integer :: checks
+
+  call begin('start')
+  call ok(gaspi_proc_init(GASPI_BLOCK))
+  call ok(gaspi_proc_rank(me))
+  next = int(mod(me + 1, 3), gaspi_rank_t)
+  previous = int(mod(me + 2, 3), gaspi_rank_t)
+  call ok(gaspi_segment_create(segment, 8 * word, GASPI_GROUP_ALL, GASPI_BLOCK, &
+                               int(GASPI_MEM_INITIALIZED, gaspi_alloc_t)))
+  call ok(gaspi_segment_ptr(segment, memory))
+  call c_f_pointer(memory, words, [8])
+  words(1) = 100 + me
+  call compare_layout()
+  call tagged_operations()
+  call events()
+  call blocks()
+  call descriptions()
+  call shrinking()
+  call ok(gaspi_barrier(GASPI_GROUP_ALL, GASPI_BLOCK))
+  call ok(gaspi_proc_term(GASPI_BLOCK))
+  print '("rank ", i0, " has passed")', me
+
+contains
+
+  subroutine begin(name)
+    character(len=*), intent(in) :: name
+    topic = name
+    checks = 0
+  end subroutine
+
+  subroutine check(holds)
+    logical, intent(in) :: holds
+    checks = checks + 1
+    if (holds) return
+    write (error_unit, '("check ", i0, " of ", a, " has failed")') checks, trim(topic)
+    error stop 1
+  end subroutine
+
+  subroutine ok(status)
+    integer(gaspi_return_t), intent(in) :: status
+    call check(status == GASPI_SUCCESS)
+  end subroutine
+
+  type(c_ptr) function address(number)
+    integer, intent(in) :: number
+    address = transfer(int(number, c_intptr_t), address)
+  end function
+
+  subroutine compare_layout()
+    type(gaspix_collective_t) :: c
+    call begin('compare_layout')
+    call check(c%pattern == 0 .and. c%group == 0 .and. c%size == 0 .and. all(c%reserved == 0))
+    call check(.not. c_associated(c%send) .and. .not. c_associated(c%receive_offsets))
+    c = gaspix_collective_t(pattern=1, group=2, root=3, send=address(4), receive=address(5), &
+                            size=6, send_sizes=address(7), receive_sizes=address(8), &
+                            send_offsets=address(9), receive_offsets=address(10), operation=11, &
+                            type=12, reserved=[13, 14, 15, 16])
+    call check(logical(is_numbered(c, c_sizeof(c))))
+  end subroutine
+
+  subroutine expect_tag(tag)
+    integer(gaspi_tag_t), intent(in) :: tag
+    integer(gaspi_tag_t), target :: tags(2)
+    type(gaspi_status_t), target :: statuses(2)
+    integer(gaspi_number_t) :: count
+    statuses%error = GASPI_ERROR
+    call ok(gaspi_request_wait(queue, 2, count, c_loc(tags), c_loc(statuses), GASPI_BLOCK))
+    call check(count == 1 .and. tags(1) == tag .and. statuses(1)%error == GASPI_SUCCESS)
+  end subroutine
+
+  subroutine tagged_operations()
+    integer(gaspi_tag_t), parameter :: wide_tag = 2_gaspi_tag_t**40
+    integer(gaspi_segment_id_t), target :: segments(2)
+    integer(gaspi_offset_t), target :: to(2), from(2)
+    integer(gaspi_size_t), target :: sizes(2)
+    integer(gaspi_number_t) :: requests
+    call begin('tagged_operations')
+    call ok(gaspi_barrier(GASPI_GROUP_ALL, GASPI_BLOCK))
+    call ok(gaspi_operation_get_num_requests(GASPI_OP_READ_LIST, 2, requests))
+    call check(requests == 1)
+    call ok(gaspi_operation_submit(GASPI_OP_READ, wide_tag, segment, word, next, segment, &
+                                   0 * word, word, 0, 0, queue, GASPI_BLOCK))
+    call expect_tag(wide_tag)
+    segments = segment
+    to = [2, 3] * word
+    from = 0
+    sizes = word
+    call ok(gaspi_operation_list_submit(GASPI_OP_READ_LIST, wide_tag + 1, 2, c_loc(segments), &
+                                        c_loc(to), previous, c_loc(segments), c_loc(from), &
+                                        c_loc(sizes), segment, 0, 0, queue, GASPI_BLOCK))
+    call expect_tag(wide_tag + 1)
+    call check(all(words(2:4) == 100 + [next, previous, previous]))
+  end subroutine
+
+  subroutine expect_event(eq, tag, status)
+    integer(gaspix_eq_t), intent(in) :: eq
+    integer, intent(in) :: tag, status
+    type(gaspix_event_t), target :: got(2)
+    integer(gaspi_number_t) :: count
+    call ok(gaspix_eq_wait(eq, 2, c_loc(got), count, GASPI_BLOCK))
+    call check(count == 1 .and. got(1)%tag == tag .and. got(1)%status == status)
+  end subroutine
+
+  subroutine events()
+    integer(gaspix_eq_t) :: eq
+    integer(gaspi_int) :: descriptor
+    integer(gaspi_notification_t), target, volatile :: values(1)
+    integer(gaspi_notification_t), pointer :: slots(:)
+    integer(gaspi_notification_id_t) :: id
+    call begin('events')
+    call ok(gaspix_eq_create(eq))
+    descriptor = -1
+    call ok(gaspix_eq_arm(eq, descriptor))
+    call check(descriptor >= 0)
+    call ok(gaspix_eq_post(eq, 1_gaspi_tag_t))
+    call expect_event(eq, 1, GASPI_SUCCESS)
+
+    call ok(gaspix_queue_bind(queue, eq))
+    call ok(gaspi_operation_submit(GASPI_OP_NOTIFY, 2_gaspi_tag_t, segment, word, next, segment, &
+                                   word, 0 * word, 4, 10 + me, queue, GASPI_BLOCK))
+    call expect_event(eq, 2, GASPI_SUCCESS)
+    call ok(gaspix_queue_bind(queue, GASPIX_EQ_NONE))
+
+    call ok(gaspi_notify_waitsome(segment, 4, 1, id, GASPI_BLOCK))
+    call ok(gaspix_notification_ptr(segment, memory))
+    call c_f_pointer(memory, slots, [5])
+    call check(slots(5) == 10 + previous)
+    call ok(gaspix_notify_watch(segment, 4, 1, c_loc(values), previous, eq, 3_gaspi_tag_t))
+    call expect_event(eq, 3, GASPI_SUCCESS)
+    call check(values(1) == 10 + previous)
+
+    call ok(gaspix_notify_watch(segment, 5, 1, c_null_ptr, GASPIX_ANY_RANK, eq, 4_gaspi_tag_t))
+    call ok(gaspix_eq_cancel(eq, 4_gaspi_tag_t))
+    call expect_event(eq, 4, GASPI_ERROR)
+    call ok(gaspix_eq_delete(eq))
+  end subroutine
+
+  subroutine blocks()
+    integer(c_long), target :: sent(3), got(3)
+    integer(gaspi_size_t), target :: sizes(3)
+    integer(gaspi_offset_t), target :: reversed(3)
+    call begin('blocks')
+    sent = 10 * me + [0, 1, 2]
+    sizes = word
+    reversed = [2, 1, 0] * word
+    got = sent
+    call ok(gaspix_broadcast(c_loc(got), 3 * word, 2_gaspi_rank_t, GASPI_GROUP_ALL, GASPI_BLOCK))
+    call check(all(got == [20, 21, 22]))
+    call ok(gaspix_allgather(c_loc(sent), c_loc(got), word, GASPI_GROUP_ALL, GASPI_BLOCK))
+    call check(all(got == [0, 10, 20]))
+    call ok(gaspix_allgatherv(c_loc(sent), c_loc(got), c_loc(sizes), c_loc(reversed), &
+                              GASPI_GROUP_ALL, GASPI_BLOCK))
+    call check(all(got == [20, 10, 0]))
+    call ok(gaspix_alltoall(c_loc(sent), c_loc(got), word, GASPI_GROUP_ALL, GASPI_BLOCK))
+    call check(all(got == me + [0, 10, 20]))
+    call ok(gaspix_alltoallv(c_loc(sent), c_loc(sizes), c_null_ptr, c_loc(got), c_loc(sizes), &
+                             c_loc(reversed), GASPI_GROUP_ALL, GASPI_BLOCK))
+    call check(all(got == me + [20, 10, 0]))
+  end subroutine
+
+  subroutine descriptions()
+    type, bind(C) :: located
+      real(c_float) :: value
+      integer(c_long) :: index
+    end type
+    type(located), target :: own, least
+    integer(c_long), target :: cells, first_cell
+    type(gaspix_collective_t) :: c
+    call begin('descriptions')
+    call check(gaspix_collective(c, GASPI_BLOCK) == GASPI_ERROR)
+    c%pattern = GASPIX_COLL_BARRIER
+    call ok(gaspix_collective(c, GASPI_BLOCK))
+
+    cells = me + 5
+    first_cell = 0
+    call ok(gaspix_collective(gaspix_collective_t(pattern=GASPIX_COLL_EXCLUSIVE_SCAN, &
+        send=c_loc(cells), receive=c_loc(first_cell), size=c_sizeof(cells), &
+        operation=GASPIX_OP_SUM, type=GASPI_TYPE_LONG), GASPI_BLOCK))
+    call check(first_cell == 5 * me + me / 2)
+
+    own = located(merge(2.0, -1.0, me == 0), 9 - me)
+    least = own
+    c = gaspix_collective_t(pattern=GASPIX_COLL_REDUCE, root=1, send=c_loc(own), &
+                            receive=c_loc(least), size=c_sizeof(own), &
+                            operation=GASPIX_OP_MINLOC, type=GASPI_TYPE_FLOAT)
+    call ok(gaspix_collective(collective=c, timeout=GASPI_BLOCK))
+    if (me == 1) call check(least%value < 0 .and. least%index == 7)
+  end subroutine
+
+  subroutine shrinking()
+    integer(gaspi_group_t) :: group, survivors
+    integer(gaspi_rank_t) :: rank
+    integer(gaspi_long) :: flags
+    integer(gaspi_number_t) :: count
+    call begin('shrinking')
+    call ok(gaspi_group_create(group))
+    do rank = 0, 2
+      call ok(gaspi_group_add(group, rank))
+    end do
+    call ok(gaspi_group_commit(group, GASPI_BLOCK))
+    flags = ibclr(-1_gaspi_long, 40 + me)
+    call ok(gaspix_group_shrink(group, survivors, flags, GASPI_BLOCK))
+    call ok(gaspi_group_size(survivors, count))
+    call check(survivors /= group .and. count == 3 .and. not(flags) == 7 * 2_gaspi_long**40)
+  end subroutine
+end program extensions
