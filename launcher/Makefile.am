@@ -8,8 +8,12 @@ liblauncher_la_LIBADD = libruntime.la
 liblauncher_la_SOURCES = \
 	launcher/io/input.c \
 	launcher/io/input.h \
+	launcher/io/lines.c \
+	launcher/io/lines.h \
 	launcher/io/output.c \
 	launcher/io/output.h \
+	launcher/io/output_files.c \
+	launcher/io/output_files.h \
 	launcher/io/rank_pipes.c \
 	launcher/io/rank_pipes.h \
 	launcher/io/relay.c \

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "launcher/io/output_files.h"
 #include "launcher/job/head_node.h"
 #include "launcher/net/remote_shell.h"
 #include "launcher/node/program.h"
@@ -29,6 +30,8 @@ static int run_plan(const char *directory)
 static void launch(void)
 {
     program_find_all();
+    if (plan.output_directory)
+        output_files_create();
     reaper_run(run_plan, plan_child_count(&plan) > 0);
 }
 

@@ -11,32 +11,29 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/common.h"
+#include "common/launch/poll_until.h"
+#include "launcher/io/lines.h"
+#include "launcher/io/output_files.h"
 #include "launcher/io/rank_pipes.h"
 #include "launcher/net/router.h"
 #include "launcher/util/fatal.h"
 
-struct sink {
-    int fd;
-    bool is_broken;
-    const void **open_line; /* the stream that left the file's last line unfinished */
-};
-
-struct output_stream {
-    struct sink *sink;
-    unsigned rank;
-    struct buffer held; /* an unfinished line */
+/* A thread that writes to one file: standard output, standard error, or both if they are one. */
+struct writer {
+    struct line_sink sink;
+    struct packet_queue queue;
+    bool has_finished;
 };
 
 /* As a queued packet's `detail`, besides the streams: a message of gaspi_run, and output_finish. */
 enum { OWN_LINE = STREAMS, LAST_PACKET };
 
-static struct sink sinks[STREAMS];
-static struct output_stream (*sources)[STREAMS];
-static int pipes_fd, state_fd;
-static _Atomic unsigned state;
-
-static struct packet_queue queue; /* for the output thread */
-static bool is_finishing;         /* only that thread uses it */
+static struct writer writers[STREAMS], *writer_of[STREAMS];
+static _Thread_local struct writer *own_writer;
+static struct line_source (*sources)[STREAMS];
+static int state_fd;
+static _Atomic unsigned state, unfinished_writers;
 
 static void add_state(enum output_state flag)
 {
@@ -44,117 +41,118 @@ static void add_state(enum output_state flag)
     eventfd_write(state_fd, 1);
 }
 
-static void write_all(struct sink *sink, const char *bytes, size_t size)
+/* False, with errno, on failure. */
+static bool write_all(int fd, const char *bytes, size_t size)
 {
-    while (size > 0 && !sink->is_broken) {
-        ssize_t written = write(sink->fd, bytes, size);
+    while (size > 0) {
+        ssize_t written = write(fd, bytes, size);
         if (written >= 0) {
             bytes += written;
             size -= (size_t)written;
         } else if (errno == EAGAIN) {
-            poll(&(struct pollfd){.fd = sink->fd, .events = POLLOUT}, 1, -1);
-        } else if (errno == EPIPE) {
-            sink->is_broken = true;
-            add_state(OUTPUT_UNREAD);
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
         } else if (errno != EINTR) {
-            sink->is_broken = true;
-            dprintf(STDERR_FILENO, MESSAGE_PREFIX "the job's output is being lost: %m\n");
-            add_state(OUTPUT_LOST);
+            return false;
+        }
+    }
+    return true;
+}
+
+static void write_stream(int fd, const char *bytes, size_t size)
+{
+    static bool is_broken[STDERR_FILENO + 1];
+    if (is_broken[fd] || write_all(fd, bytes, size))
+        return;
+    is_broken[fd] = true;
+    bool is_unread = errno == EPIPE;
+    if (!is_unread)
+        dprintf(STDERR_FILENO, MESSAGE_PREFIX "the job's output is being lost: %m\n");
+    add_state(is_unread ? OUTPUT_UNREAD : OUTPUT_LOST);
+}
+
+static void write_file(const struct packet *packet)
+{
+    static atomic_flag has_failed = ATOMIC_FLAG_INIT;
+    int fd = output_files_open(packet->rank, packet->detail);
+    if ((fd >= 0 && write_all(fd, packet->bytes, packet->size)) ||
+        atomic_flag_test_and_set(&has_failed))
+        return;
+    dprintf(STDERR_FILENO, MESSAGE_PREFIX "the job's output is being lost: %m; check %s\n",
+            job_plan->output_directory);
+    add_state(OUTPUT_LOST);
+}
+
+/* For a PACKET_OUTPUT. */
+static void take(const struct packet *packet)
+{
+    struct line_source *source = &sources[packet->rank][packet->detail];
+    if (packet->size == 0)
+        lines_end(&own_writer->sink, source);
+    else if (job_plan->output_directory)
+        write_file(packet);
+    else
+        lines_add(&own_writer->sink, source, packet->bytes, packet->size, clock_now());
+}
+
+/* Writes all that the rank has printed so far for this thread's file. */
+static void catch_up(unsigned rank)
+{
+    for (int stream = 0; stream < STREAMS; stream++) {
+        if (writer_of[stream] == own_writer) {
+            rank_pipes_drain_stream(rank, stream);
+            lines_flush(&own_writer->sink, &sources[rank][stream]);
         }
     }
 }
 
-/* An unfinished line gets a newline only if another stream's text would continue it. */
-static void emit(struct sink *sink, const void *author, const char *bytes, size_t size)
+static void finish(void)
 {
-    if (size == 0)
-        return;
-    if (*sink->open_line && *sink->open_line != author)
-        write_all(sink, "\n", 1);
-    write_all(sink, bytes, size);
-    *sink->open_line = bytes[size - 1] == '\n' ? NULL : author;
-}
-
-static void print(struct output_stream *stream, const char *bytes, size_t size)
-{
-    if (!job_plan->tag_output) {
-        emit(stream->sink, stream, bytes, size);
-        return;
-    }
-    char tag[16];
-    size_t tag_size = (size_t)snprintf(tag, sizeof tag, "[%u] ", stream->rank);
-    struct buffer tagged = {0};
-    for (size_t done = 0, length; done < size; done += length) {
-        const char *newline = memchr(bytes + done, '\n', size - done);
-        length = newline ? (size_t)(newline + 1 - bytes) - done : size - done;
-        if (done > 0 || *stream->sink->open_line != stream)
-            must_add(&tagged, tag, tag_size);
-        must_add(&tagged, bytes + done, length);
-    }
-    emit(stream->sink, stream, tagged.bytes, tagged.size);
-    buffer_free(&tagged);
-}
-
-static void release(struct output_stream *stream)
-{
-    print(stream, stream->held.bytes, stream->held.size);
-    buffer_free(&stream->held);
-}
-
-/* Prints the whole lines of a PACKET_OUTPUT, and holds back the rest. */
-static void take(const struct packet *packet)
-{
-    struct output_stream *stream = &sources[packet->rank][packet->detail];
-    const char *bytes = packet->bytes;
-    size_t size = packet->size;
-    const char *newline = memrchr(bytes, '\n', size);
-    size_t whole = newline ? (size_t)(newline + 1 - bytes) : 0;
-    if (whole > 0 && stream->held.size > 0) {
-        must_add(&stream->held, bytes, whole);
-        release(stream);
-    } else {
-        print(stream, bytes, whole);
-    }
-    must_add(&stream->held, bytes + whole, size - whole);
-    if (size == 0 || stream->held.size > OUTPUT_LINE_MAX)
-        release(stream);
+    for (unsigned rank = 0; rank < job_plan->rank_count; rank++)
+        catch_up(rank);
+    own_writer->has_finished = true;
+    if (--unfinished_writers == 0)
+        add_state(OUTPUT_FINISHED);
 }
 
 static void print_packet(const struct packet *packet)
 {
     if (packet->detail == LAST_PACKET) {
-        is_finishing = true;
+        finish();
     } else if (packet->detail == OWN_LINE) {
         if (packet->rank != NO_RANK)
-            rank_pipes_drain(packet->rank);
-        emit(&sinks[ERR], &queue, packet->bytes, packet->size);
+            catch_up(packet->rank);
+        lines_insert(&own_writer->sink, STDERR_FILENO, packet->bytes, packet->size);
     } else {
         take(packet);
         if (packet->size > 0)
             router_send((struct packet){.kind = PACKET_PRINTED,
                                         .to = packet->from,
                                         .rank = packet->rank,
+                                        .detail = packet->detail,
                                         .value = (int)packet->size});
     }
 }
 
+/* The thread outlasts output_finish, for lines of our own. */
 static void *run(void *unused)
 {
-    while (!is_finishing) {
-        struct pollfd fds[] = {{.fd = pipes_fd, .events = POLLIN},
-                               {.fd = queue.wake_fd, .events = POLLIN}};
-        poll(fds, 2, -1);
-        if (fds[0].revents)
-            rank_pipes_read(RANK_PIPES_BATCH);
-        if (fds[1].revents)
-            packet_queue_drain(&queue, print_packet);
+    static _Atomic unsigned started;
+    own_writer = &writers[started++];
+    for (uint64_t deadline = NEVER;; deadline = lines_work(&own_writer->sink, clock_now())) {
+        struct pollfd fds[STREAMS + 1] = {
+            [STREAMS] = {.fd = own_writer->queue.wake_fd, .events = POLLIN}};
+        for (int stream = 0; stream < STREAMS; stream++) {
+            bool is_read = writer_of[stream] == own_writer && !own_writer->has_finished;
+            fds[stream] =
+                (struct pollfd){.fd = is_read ? rank_pipes_fd(stream) : -1, .events = POLLIN};
+        }
+        poll_until(fds, COUNT_OF(fds), deadline);
+        for (int stream = 0; stream < STREAMS; stream++)
+            if (fds[stream].revents)
+                rank_pipes_read(stream, RANK_PIPES_BATCH, RANK_PIPES_READ_MAX);
+        if (fds[STREAMS].revents)
+            packet_queue_drain(&own_writer->queue, print_packet);
     }
-    for (unsigned rank = 0; rank < job_plan->rank_count; rank++) {
-        rank_pipes_drain(rank);
-        for (int i = 0; i < STREAMS; i++)
-            release(&sources[rank][i]);
-    }
-    add_state(OUTPUT_FINISHED);
     return unused;
 }
 
@@ -168,19 +166,26 @@ static bool is_same_file(int fd, int other_fd)
 
 int output_start(void)
 {
-    static const void *open_lines[STREAMS];
-    bool is_merged = is_same_file(STDOUT_FILENO, STDERR_FILENO);
-    sinks[OUT] = (struct sink){.fd = STDOUT_FILENO, .open_line = &open_lines[OUT]};
-    sinks[ERR] =
-        (struct sink){.fd = STDERR_FILENO, .open_line = &open_lines[is_merged ? OUT : ERR]};
+    static const int fds[STREAMS] = {STDOUT_FILENO, STDERR_FILENO};
+    unsigned count = is_same_file(STDOUT_FILENO, STDERR_FILENO) ? 1 : STREAMS;
+    writer_of[OUT] = &writers[0];
+    writer_of[ERR] = &writers[count - 1];
+    unfinished_writers = count;
     sources = must_have(calloc(job_plan->rank_count, sizeof *sources));
     for (unsigned rank = 0; rank < job_plan->rank_count; rank++)
-        for (int i = 0; i < STREAMS; i++)
-            sources[rank][i] = (struct output_stream){.sink = &sinks[i], .rank = rank};
-    pipes_fd = rank_pipes_start(job_plan->rank_count, take);
-    packet_queue_open(&queue);
+        for (int stream = 0; stream < STREAMS; stream++)
+            sources[rank][stream] = (struct line_source){.rank = rank, .fd = fds[stream]};
+    rank_pipes_start(take);
     state_fd = must(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an eventfd");
-    must_start_thread(run);
+    for (unsigned i = 0; i < count; i++) {
+        writers[i].sink =
+            (struct line_sink){.write = write_stream,
+                               .has_tags = job_plan->tag_output,
+                               .is_prompt = job_plan->rank_count == 1 || isatty(fds[i])};
+        packet_queue_open(&writers[i].queue);
+    }
+    for (unsigned i = 0; i < count; i++)
+        must_start_thread(run);
     return state_fd;
 }
 
@@ -192,13 +197,13 @@ unsigned output_state(void)
 void output_receive(const struct packet *packet)
 {
     if (packet->detail == OUT || packet->detail == ERR)
-        packet_queue_put(&queue, packet);
+        packet_queue_put(&writer_of[packet->detail]->queue, packet);
 }
 
 void output_cut(unsigned rank)
 {
     for (int i = 0; i < STREAMS; i++)
-        packet_queue_put(&queue, &(struct packet){.rank = rank, .detail = i});
+        packet_queue_put(&writer_of[i]->queue, &(struct packet){.rank = rank, .detail = i});
 }
 
 void output_say(unsigned rank, const char *format, ...)
@@ -210,12 +215,13 @@ void output_say(unsigned rank, const char *format, ...)
     va_end(arguments);
     char *line = must_format(MESSAGE_PREFIX "%s\n", text);
     packet_queue_put(
-        &queue,
+        &writer_of[ERR]->queue,
         &(struct packet){.rank = rank, .detail = OWN_LINE, .bytes = line, .size = strlen(line)});
     free(line);
 }
 
 void output_finish(void)
 {
-    packet_queue_put(&queue, &(struct packet){.detail = LAST_PACKET});
+    for (struct writer *writer = writers; writer <= writer_of[ERR]; writer++)
+        packet_queue_put(&writer->queue, &(struct packet){.detail = LAST_PACKET});
 }

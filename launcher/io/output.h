@@ -1,5 +1,5 @@
-/* Forwards what ranks print to our own standard output and error, in whole lines. It has a thread
- * of its own, so a slow reader holds up the ranks that print, and nothing else. */
+/* Forwards what ranks print to our own standard output and error, or to files. Each of the two has
+ * a thread, so a slow reader holds up the ranks that print to it, and nothing else. */
 #ifndef FARSIDE_LAUNCHER_OUTPUT_H
 #define FARSIDE_LAUNCHER_OUTPUT_H
 
@@ -8,9 +8,6 @@
 #include "launcher/net/packet.h"
 
 enum { NO_RANK = INT_MAX };
-
-/* Longer lines are forwarded in pieces. */
-enum { OUTPUT_LINE_MAX = 16 << 20 };
 
 enum output_state {
     OUTPUT_UNREAD = 1 << 0,   /* the reader of a stream has gone */

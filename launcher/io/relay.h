@@ -7,10 +7,10 @@
 
 void relay_start(void);
 
-/* Readable when relay_work has something to do; -1 while too much output is in flight. */
+/* Readable when relay_work has something to do. */
 int relay_fd(void);
 void relay_work(void);
-void relay_note_printed(size_t size);
+void relay_note_printed(int stream, size_t size);
 
 /* Sends what all pipes hold now, however much is in flight, and stops reading them. */
 void relay_finish(void);

@@ -219,15 +219,27 @@ static uint64_t check_time_limit(void)
     return smaller(report_time, time_limit);
 }
 
-static void finish_output(void)
+/* False if the time limit passes while the reader keeps the job waiting. */
+static bool finish_output(uint64_t reader_limit)
 {
     output_finish();
-    uint64_t deadline = NEVER;
+    uint64_t deadline =
+        reader_limit == NEVER ? NEVER : larger(reader_limit, clock_now() + READER_TIMEOUT);
+    bool is_hurried = false;
     while (!(output_state() & OUTPUT_FINISHED) && clock_now() < deadline) {
-        if ((interruption != 0 || is_overdue) && deadline == NEVER)
+        if ((interruption != 0 || is_overdue) && !is_hurried) {
+            is_hurried = true;
             deadline = clock_now() + READER_TIMEOUT;
+        }
         wait_for_events(-1, deadline);
     }
+    if (is_hurried || output_state() & OUTPUT_FINISHED)
+        return true;
+    output_say(NO_RANK, "the job has run for %g s, and output that nobody has read is dropped",
+               job_plan->time_limit);
+    for (deadline = clock_now() + READER_TIMEOUT; clock_now() < deadline;)
+        wait_for_events(-1, deadline);
+    return false;
 }
 
 int head_node_run(const char *directory)
@@ -235,6 +247,7 @@ int head_node_run(const char *directory)
     policy.on_failure = job_plan->on_failure;
     time_limit =
         job_plan->time_limit > 0 ? clock_now() + (uint64_t)(job_plan->time_limit * 1e9) : NEVER;
+    uint64_t reader_limit = time_limit;
     running = job_plan->rank_count;
     unanswered = job_plan->host_count;
     has_answered = must_have(calloc(job_plan->host_count, sizeof *has_answered));
@@ -253,10 +266,12 @@ int head_node_run(const char *directory)
         if (output_state() & OUTPUT_UNREAD && policy_stop(&policy, STATUS_SIGNALLED + SIGPIPE))
             stop(SIGTERM, false);
     }
-    finish_output();
+    bool is_in_time = finish_output(reader_limit);
 
     if (interruption != 0)
         return STATUS_SIGNALLED + interruption;
     int status = policy_status(&policy);
+    if (status == 0 && !is_in_time)
+        return STATUS_TIMED_OUT;
     return status == 0 && output_state() & OUTPUT_LOST ? STATUS_FAILURE : status;
 }

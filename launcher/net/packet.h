@@ -23,7 +23,7 @@ enum packet_kind {
     PACKET_ALL_RECORDS, /* the same, and then a table of all ranks' records */
     PACKET_FENCED,      /* as PACKET_FENCE, with the data of all hosts */
     PACKET_INPUT,       /* for rank 0; empty at its end */
-    PACKET_PRINTED,     /* `value` bytes of `rank`'s output have been printed */
+    PACKET_PRINTED,     /* `value` bytes of `rank`'s stream `detail` have been printed */
 
     /* From agents to the head node */
     PACKET_READY,

@@ -284,7 +284,7 @@ void agent_receive(const struct packet *packet)
     switch (packet->kind) {
     case PACKET_PRINTED:
         if (is_own(packet->rank))
-            relay_note_printed((size_t)packet->value);
+            relay_note_printed(packet->detail, (size_t)packet->value);
         break;
     case PACKET_START:
         agent.may_start = true;

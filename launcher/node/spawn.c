@@ -23,7 +23,7 @@
 #include "launcher/util/rlimits.h"
 
 /* A rank costs two pipes and a connection, and one more to the PMIx server if it also uses MPI. */
-enum { DESCRIPTORS_PER_RANK = 3, DESCRIPTORS_OF_AGENT = 32, DESCRIPTORS_OF_SUBAGENT = 14 };
+enum { DESCRIPTORS_PER_RANK = 3, DESCRIPTORS_OF_AGENT = 36, DESCRIPTORS_OF_SUBAGENT = 16 };
 
 static int *inherited_fds; /* ascending, and then INT_MAX */
 static int *exec_errors;   /* by rank, shared with the children */

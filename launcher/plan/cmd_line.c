@@ -20,6 +20,7 @@ const char cmd_line_help[] =
     "  -b, --binary FILE       run another program as rank 0\n"
     "  -x NAME[=VALUE]         give the ranks on all hosts this variable\n"
     "      --tag-output        start each line of output with its rank\n"
+    "      --output-dir DIR    write each rank's output to DIR/rank.N.out and rank.N.err\n"
     "  -N, --NUMA              pin local rank k to NUMA node k in gaspi_proc_init\n"
     "      --bind-to WHAT      bind each rank to a core or a numa node, or none (default)\n"
     "      --on-failure WHAT   end the job when rank 0 fails (root, default), when any rank\n"
@@ -31,7 +32,13 @@ const char cmd_line_help[] =
     "  -V, --version           print the version\n"
     "  -h, --help              print this text\n";
 
-enum { OPTION_BIND_TO = 256, OPTION_ON_FAILURE, OPTION_TAG_OUTPUT, OPTION_TIMEOUT };
+enum {
+    OPTION_BIND_TO = 256,
+    OPTION_ON_FAILURE,
+    OPTION_OUTPUT_DIR,
+    OPTION_TAG_OUTPUT,
+    OPTION_TIMEOUT
+};
 
 static const struct option long_options[] = {
     {"nodes", required_argument, NULL, 'n'},
@@ -41,6 +48,7 @@ static const struct option long_options[] = {
     {"bind-to", required_argument, NULL, OPTION_BIND_TO},
     {"on-failure", required_argument, NULL, OPTION_ON_FAILURE},
     {"tag-output", no_argument, NULL, OPTION_TAG_OUTPUT},
+    {"output-dir", required_argument, NULL, OPTION_OUTPUT_DIR},
     {"timeout", required_argument, NULL, OPTION_TIMEOUT},
     {"debug", no_argument, NULL, 'd'},
     {"ping", no_argument, NULL, 'p'},
@@ -121,6 +129,9 @@ static bool apply(int option, const char *word, struct cmd_line *options)
     case OPTION_TAG_OUTPUT:
         options->tag_output = true;
         return true;
+    case OPTION_OUTPUT_DIR:
+        options->output_directory = optarg;
+        return *optarg || REFUSE(options->error, "--output-dir takes a directory, not ''");
     case OPTION_TIMEOUT:
         return parse_time_limit(optarg, options);
     case 'p':

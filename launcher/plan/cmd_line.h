@@ -11,6 +11,7 @@ struct cmd_line {
     const char *machinefile;
     unsigned rank_count; /* 0 if the machine file or the allocation decides */
     char *root_program;
+    const char *output_directory;
     char **exports; /* the values of -x, as an argv; NULL without any */
     bool numa, debug, ping, tag_output, help, version;
     double time_limit; /* in seconds, or 0 */

@@ -19,7 +19,8 @@ enum { DESCRIPTORS_PER_CHILD = 4 };
 struct plan {
     /* plan_pack copies the members before `host_of` as they lie. */
     unsigned rank_count, host_count, fan_out, timeout_seconds, host_timeout_seconds;
-    unsigned numa, debug, ping; /* flags of the command line */
+    unsigned numa, debug;        /* flags of the command line */
+    uint16_t ping, has_terminal; /* the latter if the ranks' standard output ends up on one */
     enum bind_to bind_to;
     enum on_failure on_failure;
 
@@ -39,6 +40,8 @@ struct plan {
     unsigned self, local_count;
     double time_limit; /* in seconds, or 0; only on the head node */
     bool tag_output;   /* only on the head node */
+
+    const char *output_directory; /* NULL without --output-dir, and on other hosts */
 };
 
 /* The plan of the job that this process belongs to. main sets it before anything is started. */

@@ -89,6 +89,8 @@ void plan_make(const struct cmd_line *options, struct plan *plan)
         .debug = options->debug,
         .ping = options->ping,
         .tag_output = options->tag_output,
+        .output_directory = options->output_directory,
+        .has_terminal = !options->output_directory && isatty(STDOUT_FILENO),
         .bind_to = options->bind_to,
         .on_failure = options->on_failure,
         .fan_out = choose_fan_out(),

@@ -13,6 +13,10 @@ EXTRA_DIST += tests/launcher/harness.sh tests/launcher/sum.mpi $(launcher_script
 AM_TESTS_ENVIRONMENT += unset SLURM_JOB_NODELIST PBS_NODEFILE;
 check_PROGRAMS += tests/launcher/rank tests/launcher/stuck tests/launcher/units
 
+check_PROGRAMS += tests/launcher/crash tests/launcher/dumped
+tests_launcher_dumped_LDADD = libGPI2.la
+tests_launcher_dumped_LDFLAGS = -no-install
+
 tests_launcher_stuck_LDADD = libGPI2.la
 tests_launcher_stuck_LDFLAGS = -no-install
 
@@ -25,6 +29,7 @@ tests_launcher_units_SOURCES = \
 	tests/launcher/test_binding.c \
 	tests/launcher/test_record_exchange.c \
 	tests/launcher/test_fd_passing.c \
+	tests/launcher/test_lines.c \
 	tests/launcher/test_machinefile.c \
 	tests/launcher/test_cmd_line.c \
 	tests/launcher/test_packet.c \

@@ -6,6 +6,7 @@
 TCase *binding_tests(void);
 TCase *exchange_tests(void);
 TCase *fd_passing_tests(void);
+TCase *lines_tests(void);
 TCase *machinefile_tests(void);
 TCase *cmd_line_tests(void);
 TCase *packet_tests(void);

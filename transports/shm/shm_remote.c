@@ -59,6 +59,8 @@ static void map(struct shm_remote *remote, gaspi_rank_t rank, const struct descr
     }
     remote->mapping = start;
     remote->mapping_size = layout.file_size - skipped;
+    /* Else each core file would hold the segments of the whole host. */
+    madvise(start, remote->mapping_size, MADV_DONTDUMP);
     remote->remote.data = skipped || !memory_kind_of(descriptor)->is_in_file ? NULL : start;
     remote->remote.notifications = (void *)(start + layout.notifications_offset - skipped);
     remote->gate = gate_behind(remote->remote.notifications, descriptor);
