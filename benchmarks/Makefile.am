@@ -13,6 +13,7 @@ EXTRA_DIST += \
 	benchmarks/cost benchmarks/cost.c \
 	benchmarks/crowd benchmarks/crowd.c \
 	benchmarks/launch \
+	benchmarks/launch-growth \
 	benchmarks/plot \
 	benchmarks/programs \
 	benchmarks/wide benchmarks/wide.c benchmarks/wide_gaspi.h benchmarks/wide_mpi.h \

@@ -93,4 +93,6 @@ liblauncher_la_SOURCES = \
 	launcher/util/reaper.c \
 	launcher/util/reaper.h \
 	launcher/util/rlimits.c \
-	launcher/util/rlimits.h
+	launcher/util/rlimits.h \
+	launcher/util/variables.c \
+	launcher/util/variables.h

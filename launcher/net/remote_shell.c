@@ -67,11 +67,12 @@ static char **shell_environment(bool is_srun)
                                           "SLURM_TRES_PER_TASK=",
                                           NULL};
     char **variables = argv_new();
+    size_t count = 0;
     for (char **variable = environ; *variable; variable++)
         if (!argv_has_prefix_of(harmful, *variable))
-            argv_add(&variables, *variable);
+            argv_append(&variables, &count, *variable);
     if (is_srun)
-        argv_add(&variables, SRUN_KEEPS_STEP "=0");
+        argv_append(&variables, &count, SRUN_KEEPS_STEP "=0");
     return variables;
 }
 

@@ -9,37 +9,21 @@
 #include "common/launch/protocol.h"
 #include "launcher/plan/plan.h"
 #include "launcher/pmix/server.h"
-#include "launcher/util/argv.h"
 #include "launcher/util/fatal.h"
+#include "launcher/util/variables.h"
 
-static char **variables;
+static struct variables variables;
 static char ***contacts; /* by local rank: what server_register_rank has given */
-
-/* Where the variable of a NAME=VALUE is, or belongs. */
-static size_t position_of(const char *assignment)
-{
-    size_t length = strcspn(assignment, "=") + 1;
-    size_t i = 0;
-    while (variables[i] && strncmp(variables[i], assignment, length) != 0)
-        i++;
-    return i;
-}
 
 /* Takes the allocated NAME=VALUE over. */
 static void set(char *assignment)
 {
-    size_t i = position_of(assignment);
-    if (variables[i]) {
-        free(variables[i]);
-        variables[i] = assignment;
-    } else {
-        argv_add(&variables, assignment);
-    }
+    free(variables_set(&variables, assignment));
 }
 
 static void set_default(char *assignment)
 {
-    if (!variables[position_of(assignment)])
+    if (!variables_find(&variables, assignment))
         set(assignment);
     else
         free(assignment);
@@ -62,7 +46,6 @@ static void write_machinefile(const char *path)
 
 void environment_prepare(const char *directory)
 {
-    variables = argv_new();
     for (char **variable = environ; *variable; variable++)
         if (!server_is_foreign_variable(*variable))
             set_default(must_have(strdup(*variable)));
@@ -108,5 +91,5 @@ char **environment_of(unsigned rank, unsigned local_rank)
         set(*variable);
     free(contacts[local_rank]);
     contacts[local_rank] = NULL;
-    return variables;
+    return variables.list;
 }

@@ -51,15 +51,16 @@ static void find_root(void)
 {
     const char *name = *job_plan->root_program ? job_plan->root_program : job_plan->command[0];
     root = (struct program){.path = find(name), .arguments = argv_new()};
+    size_t count = 0;
     if (job_plan->debug) {
-        argv_add(&root.arguments, "gdb");
-        argv_add(&root.arguments, "--args");
+        argv_append(&root.arguments, &count, "gdb");
+        argv_append(&root.arguments, &count, "--args");
         name = root.path;
         root.path = find("gdb");
     }
-    argv_add(&root.arguments, name);
+    argv_append(&root.arguments, &count, name);
     for (char **argument = job_plan->command + 1; *argument; argument++)
-        argv_add(&root.arguments, *argument);
+        argv_append(&root.arguments, &count, *argument);
 }
 
 void program_find_all(void)

@@ -102,7 +102,7 @@ static bool add_export(const char *text, struct cmd_line *options)
         return REFUSE(options->error, "-x takes NAME or NAME=VALUE, not '%s'", text);
     if (!options->exports)
         options->exports = argv_new();
-    argv_add(&options->exports, text);
+    argv_append(&options->exports, &options->export_count, text);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #define FARSIDE_LAUNCHER_CMD_LINE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 enum bind_to { BIND_TO_NONE, BIND_TO_CORE, BIND_TO_NUMA };
 enum on_failure { ON_FAILURE_ROOT, ON_FAILURE_ABORT, ON_FAILURE_CONTINUE };
@@ -13,6 +14,7 @@ struct cmd_line {
     char *root_program;
     const char *output_directory;
     char **exports; /* the values of -x, as an argv; NULL without any */
+    size_t export_count;
     bool numa, debug, ping, tag_output, help, version;
     double time_limit; /* in seconds, or 0 */
     enum on_failure on_failure;

@@ -13,6 +13,7 @@
 #include "launcher/plan/placement.h"
 #include "launcher/util/argv.h"
 #include "launcher/util/fatal.h"
+#include "launcher/util/variables.h"
 
 static unsigned number_setting(enum setting setting)
 {
@@ -45,16 +46,20 @@ static char **collect_variables(const struct cmd_line *options)
         "GASPI_", "OMPI_MCA_", "PATH=", "LD_LIBRARY_PATH=", "FI_PROVIDER=", "SLURM_CPUS_PER_TASK=",
         NULL};
     char **variables = argv_new();
-    for (char **variable = environ; *variable; variable++)
+    size_t count = 0;
+    struct variables own = {0};
+    for (char **variable = environ; *variable; variable++) {
+        if (strchr(*variable, '=') && !variables_find(&own, *variable))
+            variables_set(&own, *variable);
         if (argv_has_prefix_of(forwarded, *variable))
-            argv_add(&variables, *variable);
-    for (char **option = options->exports; option && *option; option++) {
-        const char *value = getenv(*option);
-        if (strchr(*option, '='))
-            argv_add(&variables, *option);
-        else if (value)
-            argv_add(&variables, must_format("%s=%s", *option, value));
+            argv_append(&variables, &count, *variable);
     }
+    for (char **option = options->exports; option && *option; option++) {
+        const char *assignment = strchr(*option, '=') ? *option : variables_find(&own, *option);
+        if (assignment)
+            argv_append(&variables, &count, assignment);
+    }
+    variables_free(&own);
     argv_add(&variables, must_format(LAUNCH_TIME_VARIABLE "=%llu",
                                      (unsigned long long)clock_read(CLOCK_REALTIME)));
     return variables;

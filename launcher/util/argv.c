@@ -26,6 +26,14 @@ void argv_add(char ***words, const char *word)
     (*words)[count + 1] = NULL;
 }
 
+void argv_append(char ***words, size_t *count, const char *word)
+{
+    if ((*count & (*count - 1)) == 0)
+        *words = must_have(reallocarray(*words, 2 * *count + 2, sizeof **words));
+    (*words)[(*count)++] = (char *)word;
+    (*words)[*count] = NULL;
+}
+
 bool argv_has_prefix_of(const char *const *words, const char *text)
 {
     for (; *words; words++)

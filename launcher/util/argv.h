@@ -8,6 +8,9 @@
 char **argv_new(void);
 size_t argv_count(char *const *words);
 void argv_add(char ***words, const char *word);
+/* The same in constant time, for long lists. `count` is 0 for a new list, which then grows only
+ * through this. */
+void argv_append(char ***words, size_t *count, const char *word);
 /* Whether the text starts with one of the words. */
 bool argv_has_prefix_of(const char *const *words, const char *text);
 /* Leaves out empty words. They lie behind the list, in its allocation, so the list must not

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -121,6 +122,49 @@ static struct processes list_processes(void)
     return list;
 }
 
+/* False if the kernel names no children, or the process has gone. */
+static bool add_children(struct processes *list, pid_t parent)
+{
+    char path[sizeof "/proc/2147483647/task//children" + NAME_MAX];
+    (void)snprintf(path, sizeof path, "/proc/%d/task", parent);
+    DIR *threads = opendir(path);
+    if (!threads)
+        return false;
+    bool is_known = false;
+    for (const struct dirent *thread; (thread = readdir(threads));) {
+        (void)snprintf(path, sizeof path, "/proc/%d/task/%s/children", parent, thread->d_name);
+        FILE *children = thread->d_name[0] == '.' ? NULL : fopen(path, "re");
+        if (!children)
+            continue;
+        is_known = true;
+        for (char word[16]; fscanf(children, "%15s", word) == 1;) {
+            pid_t id = (pid_t)strtol(word, NULL, 10);
+            add_process(
+                list, (struct process){
+                          .id = id, .parent = parent, .group = getpgid(id), .session = getsid(id)});
+        }
+        (void)fclose(children);
+    }
+    closedir(threads);
+    return is_known;
+}
+
+/* Takes no longer on a host with many other processes. It has all our own children, but may miss
+ * one of a descendant that is reaping others just then. */
+static struct processes list_family(void)
+{
+    struct processes list = {0};
+    add_process(&list, (struct process){.id = getpid()});
+    if (!is_own_proc() || !add_children(&list, getpid())) {
+        free(list.all);
+        return list_processes();
+    }
+    for (size_t i = 1; i < list.count; i++)
+        add_children(&list, list.all[i].id);
+    sort_processes(&list);
+    return list;
+}
+
 bool descendants_is_stopped(pid_t id)
 {
     struct process process;
@@ -157,7 +201,8 @@ static bool is_spared(pid_t session)
 size_t descendants_signal(int signal, pid_t spared)
 {
     size_t count = 0;
-    struct processes list = list_processes();
+    /* Only these two are repeated until no child is left. */
+    struct processes list = signal == 0 || signal == SIGKILL ? list_family() : list_processes();
     pid_t self = getpid();
     /* Ids wrap around, so a child may come before its parent. */
     for (bool found = true; found;) {

@@ -86,6 +86,17 @@ test_machine_file() {
     says "at most 32 MiB"
 }
 
+test_many_variables_and_arguments() {
+    local options
+    mapfile -t options < <(seq -f '-xMANY_%g=new' 1 2 3000 && seq -f '-xMANY_%g' 2 4 3000)
+    # shellcheck disable=SC2046 # a word for each variable
+    export $(seq -f 'MANY_%g=old' 2000)
+    run 0 -n 1 "${options[@]}" env
+    same "$(grep ^MANY_ out | sort)" "$({ seq -f MANY_%g=new 1 2 3000 && seq -f MANY_%g=old 2 2 2000; } | sort)"
+    run 0 -n 1 echo {1..3000}
+    holds out "$(seq -s ' ' 3000)"
+}
+
 test_signals_are_as_by_default() {
     trap '' USR1 PIPE INT
     run 0 -n 1 grep -E '^Sig(Blk|Ign)' /proc/self/status
