@@ -95,6 +95,7 @@ include tools/Makefile.am
 include tools/perf/Makefile.am
 include stats/Makefile.am
 include cmake/Makefile.am
+include packaging/Makefile.am
 include man/Makefile.am
 include examples/Makefile.am
 include benchmarks/Makefile.am

@@ -1,0 +1,3 @@
+repo:
+  namespace: farside
+  api: v2.0
