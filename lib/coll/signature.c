@@ -11,7 +11,7 @@ static const struct pattern_traits {
     const char *name;
     bool reduces, has_root;
 } patterns[KIND_PATTERN_MASK + 1] = {
-    [GASPIX_COLL_BARRIER] = {"a barrier"},
+    [GASPIX_COLL_BARRIER] = {.name = "a barrier"},
     [GASPIX_COLL_BROADCAST] = {"a broadcast", .has_root = true},
     [GASPIX_COLL_REDUCE] = {"a reduce", .reduces = true, .has_root = true},
     [GASPIX_COLL_ALLREDUCE] = {"an allreduce", .reduces = true},
@@ -20,8 +20,8 @@ static const struct pattern_traits {
     [GASPIX_COLL_EXCLUSIVE_SCAN] = {"an exclusive scan", .reduces = true},
     [GASPIX_COLL_GATHER] = {"a gather", .has_root = true},
     [GASPIX_COLL_SCATTER] = {"a scatter", .has_root = true},
-    [GASPIX_COLL_ALLGATHER] = {"an allgather"},
-    [GASPIX_COLL_ALLTOALL] = {"an all-to-all"},
+    [GASPIX_COLL_ALLGATHER] = {.name = "an allgather"},
+    [GASPIX_COLL_ALLTOALL] = {.name = "an all-to-all"},
 };
 
 static const char *describe(struct signature signature, bool names_size, char text[DESCRIPTION_MAX])

@@ -51,8 +51,9 @@ struct validity {
     union {
         struct {
             uint32_t other_kind : KIND_BITS; /* of a signature that differs, or 0 */
-            /* An operator has failed at some member, or the members disagree. */
-            uint32_t has_failed : 1;
+            /* An operator has failed at some member, or the members disagree. It takes all other
+             * bits, as an initializer leaves unnamed ones of `trouble` undefined. */
+            uint32_t has_failed : 32 - KIND_BITS;
         };
         uint32_t trouble; /* 0 if neither */
     };

@@ -264,7 +264,7 @@ static void ranks_die_among_shrinks(void)
     if (is_in(victims, me))
         send_later(SIGKILL,
                    (long)(1 + draw(2, 30UL * MILLISECOND) +
-                          mix(draw(3, UINT64_MAX), me) % (MILLISECOND / 4 << draw(8, 6))),
+                          mix(draw(3, UINT64_MAX), me) % ((uint64_t)MILLISECOND / 4 << draw(8, 6))),
                    0);
     pid_t stopper = me == draw(1, 2UL * RANKS) && !is_in(victims, me) ? stop_now_and_then() : 0;
     gaspi_group_t group = build_group(everybody());

@@ -22,21 +22,33 @@ static const struct pattern {
     bool reduces, has_root;
     bool are_sizes_private; /* only sender and receiver know a block's */
 } patterns[] = {
-    [GASPIX_COLL_BARRIER] = {{round_synchronise}},
+    [GASPIX_COLL_BARRIER] = {.phases = {round_synchronise}},
     [GASPIX_COLL_BROADCAST] = {{broadcast_start}, SHAPE_NONE, SHAPE_VECTOR, .has_root = true},
-    [GASPIX_COLL_REDUCE] = {{reduce_start}, SHAPE_VECTOR, SHAPE_VECTOR_AT_ROOT, true, true},
-    [GASPIX_COLL_ALLREDUCE] = {{allreduce_start}, SHAPE_VECTOR, SHAPE_VECTOR, true},
-    [GASPIX_COLL_REDUCE_SCATTER] = {{reduce_scatter_start}, SHAPE_BLOCKS, SHAPE_OWN_BLOCK, true},
-    [GASPIX_COLL_SCAN] = {{inclusive_scan_start}, SHAPE_VECTOR, SHAPE_VECTOR, true},
+    [GASPIX_COLL_REDUCE] =
+        {{reduce_start}, SHAPE_VECTOR, SHAPE_VECTOR_AT_ROOT, .reduces = true, .has_root = true},
+    [GASPIX_COLL_ALLREDUCE] = {{allreduce_start}, SHAPE_VECTOR, SHAPE_VECTOR, .reduces = true},
+    [GASPIX_COLL_REDUCE_SCATTER] = {{reduce_scatter_start},
+                                    SHAPE_BLOCKS,
+                                    SHAPE_OWN_BLOCK,
+                                    .reduces = true},
+    [GASPIX_COLL_SCAN] = {{inclusive_scan_start}, SHAPE_VECTOR, SHAPE_VECTOR, .reduces = true},
     [GASPIX_COLL_EXCLUSIVE_SCAN] = {{exclusive_scan_start},
                                     SHAPE_VECTOR,
                                     SHAPE_VECTOR_BUT_FIRST,
-                                    true},
-    [GASPIX_COLL_GATHER] =
-        {{gather_start}, SHAPE_OWN_BLOCK, SHAPE_BLOCKS_AT_ROOT, false, true, true},
-    [GASPIX_COLL_SCATTER] =
-        {{scatter_start}, SHAPE_BLOCKS_AT_ROOT, SHAPE_OWN_BLOCK, false, true, true},
-    [GASPIX_COLL_ALLGATHER] = {{allgather_start}, SHAPE_OWN_BLOCK, SHAPE_BLOCKS},
+                                    .reduces = true},
+    [GASPIX_COLL_GATHER] = {{gather_start},
+                            SHAPE_OWN_BLOCK,
+                            SHAPE_BLOCKS_AT_ROOT,
+                            .has_root = true,
+                            .are_sizes_private = true},
+    [GASPIX_COLL_SCATTER] = {{scatter_start},
+                             SHAPE_BLOCKS_AT_ROOT,
+                             SHAPE_OWN_BLOCK,
+                             .has_root = true,
+                             .are_sizes_private = true},
+    [GASPIX_COLL_ALLGATHER] = {{allgather_start},
+                               .sent = SHAPE_OWN_BLOCK,
+                               .received = SHAPE_BLOCKS},
     [GASPIX_COLL_ALLTOALL] = {{alltoall_start},
                               SHAPE_BLOCKS,
                               SHAPE_BLOCKS,
@@ -214,11 +226,14 @@ static gaspi_return_t run_on_group(const gaspix_collective_t *description, gaspi
         return GASPI_ERROR;
     struct checked_call call = {.description = description,
                                 .pattern = &patterns[description->pattern],
-                                .sent = {(char *)description->send, 0, description->size,
-                                         description->send_sizes, description->send_offsets},
-                                .received = {description->receive, 0, description->size,
-                                             description->receive_sizes,
-                                             description->receive_offsets}};
+                                .sent = {.buffer = (char *)description->send,
+                                         .size = description->size,
+                                         .sizes = description->send_sizes,
+                                         .offsets = description->send_offsets},
+                                .received = {.buffer = description->receive,
+                                             .size = description->size,
+                                             .sizes = description->receive_sizes,
+                                             .offsets = description->receive_offsets}};
     if (call.pattern->reduces &&
         !(call.kernel = kernel_find_extension(description->operation, description->type)))
         return GASPI_ERROR;

@@ -153,7 +153,7 @@ gaspi_return_t gaspix_allgather(gaspi_const_pointer_t send, gaspi_pointer_t rece
 {
     return run_with_blocks(group, timeout, "gaspix_allgather on group %u",
                            &(struct transfer_call){GASPIX_COLL_ALLGATHER, true,
-                                                   .sent = {(char *)send},
+                                                   .sent = {.buffer = (char *)send},
                                                    .received = {receive, .size = block_size}});
 }
 
@@ -163,7 +163,7 @@ gaspi_return_t gaspix_allgatherv(gaspi_const_pointer_t send, gaspi_pointer_t rec
 {
     return run_with_blocks(group, timeout, "gaspix_allgatherv on group %u",
                            &(struct transfer_call){GASPIX_COLL_ALLGATHER, false,
-                                                   .sent = {(char *)send},
+                                                   .sent = {.buffer = (char *)send},
                                                    .received = {receive, .sizes = sizes, offsets}});
 }
 

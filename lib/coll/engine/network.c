@@ -150,8 +150,12 @@ void network_add(struct collective *collective, enum action action, gaspi_rank_t
 {
     struct coll_step *steps = collective->steps;
     unsigned count = collective->step_count;
-    struct coll_step step = {
-        .run = run_round, .to = to, .from = ours, .size = size, .peer = rank, .action = action};
+    struct coll_step step = {.run = run_round,
+                             .to = to,
+                             .from = ours,
+                             .size = size,
+                             .peer = rank,
+                             .action = (uint8_t)action};
     const struct coll_step *last = &steps[count - (count > 0)];
     bool joins =
         count && last->run == run_round &&
