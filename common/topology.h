@@ -5,6 +5,9 @@
 #include <hwloc.h>
 #include <stdbool.h>
 
+/* Where gaspi_run wants the library's threads of a bound rank to run, as "0-3,8". */
+#define PROGRESS_CPUS_VARIABLE "FARSIDE_PROGRESS_CPUS"
+
 /* For hwloc_topology_destroy. NULL, after a line on stderr, on failure. */
 hwloc_topology_t topology_load(bool with_devices);
 

@@ -1,6 +1,6 @@
 noinst_PROGRAMS += examples/hello examples/heat examples/recovery examples/transpose \
 	examples/work_sharing
-EXTRA_DIST += examples/example.h examples/plate.h
+EXTRA_DIST += examples/example.h examples/plate.h examples/hybrid.sbatch
 
 examples_hello_LDADD = libGPI2.la
 examples_hello_LDFLAGS = -no-install

@@ -26,8 +26,12 @@ liblauncher_la_SOURCES = \
 	launcher/job/policy.h \
 	launcher/job/record_exchange.c \
 	launcher/job/record_exchange.h \
+	launcher/job/signal_relay.c \
+	launcher/job/signal_relay.h \
 	launcher/job/status_query.c \
 	launcher/job/status_query.h \
+	launcher/job/stuck_job.c \
+	launcher/job/stuck_job.h \
 	launcher/job/wireup.c \
 	launcher/job/wireup.h \
 	launcher/net/bufio.c \
@@ -48,12 +52,16 @@ liblauncher_la_SOURCES = \
 	launcher/net/remote_shell.h \
 	launcher/net/router.c \
 	launcher/net/router.h \
+	launcher/node/active_threads.c \
+	launcher/node/active_threads.h \
 	launcher/node/agent.c \
 	launcher/node/agent.h \
 	launcher/node/binding.c \
 	launcher/node/binding.h \
 	launcher/node/clients.c \
 	launcher/node/clients.h \
+	launcher/node/cpu_masks.c \
+	launcher/node/cpu_masks.h \
 	launcher/node/environment.c \
 	launcher/node/environment.h \
 	launcher/node/program.c \
@@ -92,6 +100,10 @@ liblauncher_la_SOURCES = \
 	launcher/util/fatal.h \
 	launcher/util/reaper.c \
 	launcher/util/reaper.h \
+	launcher/util/signal_names.c \
+	launcher/util/signal_names.h \
+	launcher/util/signal_witness.c \
+	launcher/util/signal_witness.h \
 	launcher/util/rlimits.c \
 	launcher/util/rlimits.h \
 	launcher/util/variables.c \

@@ -10,6 +10,7 @@
 #include "launcher/io/output_files.h"
 #include "launcher/job/head_node.h"
 #include "launcher/net/remote_shell.h"
+#include "launcher/node/cpu_masks.h"
 #include "launcher/node/program.h"
 #include "launcher/node/remote_daemon.h"
 #include "launcher/plan/cmd_line.h"
@@ -18,6 +19,7 @@
 #include "launcher/util/fatal.h"
 #include "launcher/util/reaper.h"
 #include "launcher/util/rlimits.h"
+#include "launcher/util/signal_names.h"
 
 static struct plan plan;
 
@@ -30,9 +32,12 @@ static int run_plan(const char *directory)
 static void launch(void)
 {
     program_find_all();
+    cpu_masks_choose();
     if (plan.output_directory)
         output_files_create();
-    reaper_run(run_plan, plan_child_count(&plan) > 0);
+    bool takes_batch_signals = plan.self != HEAD_NODE && plan.is_in_allocation;
+    reaper_run(run_plan, plan_child_count(&plan) > 0,
+               takes_batch_signals ? signals_forwardable() : plan.forwarded_signals);
 }
 
 int main(int argc, char **argv)

@@ -25,7 +25,7 @@ struct activity_head {
 /* One thread's wait. */
 struct activity {
     _Atomic unsigned state;
-    bool has_all_ranks;
+    bool has_all_ranks, has_timeout;
     _Atomic uint64_t time; /* when it began to block, or last timed out */
     _Atomic uintptr_t thread;
     uint64_t collective_id; /* the same at all members of the collective; else 0 */

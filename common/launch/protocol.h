@@ -46,6 +46,7 @@ enum control_kind {
     CONTROL_COPY_WANTED,      /* the descriptor of the records did not arrive */
     CONTROL_EXITING_FOR_KILL, /* this rank is about to exit for gaspi_proc_kill */
     CONTROL_CONTINUE,         /* send SIGCONT to rank `value` */
+    CONTROL_KILL_CALLED,      /* this rank has called gaspi_proc_kill for rank `value` */
     CONTROL_KILL,             /* send SIGKILL to rank `value`, which is no failure */
 };
 

@@ -9,7 +9,7 @@
 /* A remote daemon prints this first, after whatever a login script prints. The number is the
  * protocol's version. */
 #define BANNER_START "\ngaspi_run agent "
-#define BANNER BANNER_START "4\n"
+#define BANNER BANNER_START "5\n"
 
 struct bufio {
     int in, out;    /* -1 once closed */

@@ -9,8 +9,8 @@
 #include "launcher/net/heartbeat.h"
 #include "launcher/util/fatal.h"
 
-/* How long a host may send nothing but heartbeats once the job is over. */
-#define ENDING_TIMEOUT (10 * SECOND)
+/* How long a host may send nothing but heartbeats once the job is over, and its grace too. */
+#define ENDING_TIMEOUT (8 * SECOND)
 /* For the agent to clean up after its goodbye, and for older logins to end after the current. */
 #define CLOSING_TIMEOUT (3 * SECOND)
 #define OLD_LOGIN_TIMEOUT SECOND
@@ -130,7 +130,7 @@ void child_link_send(struct child_link *link, const struct packet *packet)
         /* A job that has run to its end waits for the last output through an outage. */
         uint64_t outage =
             packet->kind == PACKET_FINISH ? silence_limit(plan_host_timeout(job_plan)) : 0;
-        link->timeout = smaller(link->timeout, ENDING_TIMEOUT + outage);
+        link->timeout = smaller(link->timeout, ENDING_TIMEOUT + job_plan->grace + outage);
         expect_within(link, link->timeout);
     }
     if (link->state == LINK_OPEN && link->current)

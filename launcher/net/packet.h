@@ -16,8 +16,12 @@ enum { EVERY_HOST = INT32_MAX };
 enum packet_kind {
     /* From the head node to agents */
     PACKET_PLAN,
-    PACKET_START,       /* start the ranks, which -p has held back */
-    PACKET_STOP,        /* send signal `value`; if `detail`, our process group has it already */
+    PACKET_START, /* start the ranks, which -p has held back */
+    PACKET_STOP,  /* send signal `value` to the ranks and their descendants, then SIGKILL */
+    /* Send signal `value` to the ranks, if `rank` is this host or EVERY_HOST. With `detail`, our
+     * process group has it already. */
+    PACKET_FORWARD,
+    PACKET_STUCK_QUERY, /* number `detail`; see job/stuck_job.h */
     PACKET_FINISH,      /* all ranks have ended */
     PACKET_EXIT_STATES, /* a byte for each rank */
     PACKET_ALL_RECORDS, /* the same, and then a table of all ranks' records */
@@ -33,7 +37,11 @@ enum packet_kind {
     PACKET_FENCE,   /* with PMIx status `value`: a bit for each rank that takes part, then data */
     PACKET_OUTPUT,  /* of `rank` on stream `detail`; empty at its end */
     PACKET_INPUT_TAKEN,
-    PACKET_LOST, /* host `detail` is lost; its shell had status `value`; the body says why */
+    PACKET_BINDING,     /* the body says where `rank` runs */
+    PACKET_SIGNALLED,   /* the agent has got signal `value`; if `detail`, not through its reaper */
+    PACKET_KILL_CALLED, /* some rank has called gaspi_proc_kill for `rank` */
+    PACKET_STUCK,       /* answers query `detail`: `rank` ranks are stuck, for `value` ms or more */
+    PACKET_LOST,        /* host `detail` is lost; its shell had status `value`; the body says why */
 
     /* Between agents */
     PACKET_SIGNAL,     /* send `rank` the signal `value`, for gaspi_proc_kill */

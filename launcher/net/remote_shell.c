@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -51,28 +52,32 @@ static void add_srun(char ***words)
         "srun",        "--nodes=1",    "--ntasks=1",      "--ntasks-per-node=1",
         "--overlap",   "--mpi=none",   "--cpu-bind=none", "--export=ALL",
         "--input=all", "--output=all", "--error=all",     "--job-name=gaspi_run",
-        "--quiet",     "--nodelist"};
+        "--quiet"};
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         argv_add(words, fixed[i]);
 }
 
-/* Drops the variables that make srun alter the agent's output, or give it only one task's CPUs. */
+/* Drops the variables that make srun alter the agent's output, give it only one task's CPUs or
+ * GPUs, or refuse our options. */
 static char **shell_environment(bool is_srun)
 {
-    static const char *const harmful[] = {"SLURM_LABELIO=",
-                                          "SLURM_UNBUFFEREDIO=",
-                                          "SLURM_EXACT=",
-                                          "SLURM_CPUS_PER_TASK=",
-                                          "SRUN_CPUS_PER_TASK=",
-                                          "SLURM_TRES_PER_TASK=",
-                                          NULL};
+    static const char *const harmful[] = {"SLURM_LABELIO=",        "SLURM_UNBUFFEREDIO=",
+                                          "SLURM_EXACT=",          "SLURM_CPUS_PER_TASK=",
+                                          "SRUN_CPUS_PER_TASK=",   "SLURM_TRES_PER_TASK=",
+                                          "SLURM_NTASKS_PER_GPU=", "SLURM_NTASKS_PER_TRES=",
+                                          "SLURM_CPUS_PER_GPU=",   "SLURM_GPUS=",
+                                          "SLURM_GPUS_PER_TASK=",  "SLURM_GPUS_PER_SOCKET=",
+                                          "SLURM_GPU_BIND=",       "SLURM_TRES_BIND=",
+                                          "SLURM_DEBUG=",          NULL};
     char **variables = argv_new();
     size_t count = 0;
     for (char **variable = environ; *variable; variable++)
         if (!argv_has_prefix_of(harmful, *variable))
             argv_append(&variables, &count, *variable);
-    if (is_srun)
+    if (is_srun) {
         argv_append(&variables, &count, SRUN_KEEPS_STEP "=0");
+        argv_append(&variables, &count, SRUN_TAKES_NODE "=1");
+    }
     return variables;
 }
 
@@ -121,6 +126,7 @@ pid_t remote_shell_start(const struct plan *plan, unsigned host, const char *opt
 {
     char **words = argv_new();
     char *command = NULL;
+    char gpus[32];
     if (*plan->remote_shell) {
         for (char **word = plan->remote_shell; *word; word++)
             argv_add(&words, *word);
@@ -129,6 +135,10 @@ pid_t remote_shell_start(const struct plan *plan, unsigned host, const char *opt
         argv_add(&words, command);
     } else {
         add_srun(&words);
+        (void)snprintf(gpus, sizeof gpus, "--gpus=%u", plan->gpu_counts[host]);
+        if (plan->gpu_counts[host] > 0)
+            argv_add(&words, gpus);
+        argv_add(&words, "--nodelist");
         argv_add(&words, plan->hosts[host]);
         argv_add(&words, plan->launcher);
         argv_add(&words, option);

@@ -13,6 +13,8 @@
 /* srun kills its job step when the connection of its streams is reset, unless this variable, which
  * it sets itself for --pty, is there (step_launch_notify_io_failure in Slurm). */
 #define SRUN_KEEPS_STEP "SLURM_PTY_PORT"
+/* From Slurm 23.11 on, this gives a step all that the job has on its node, GPUs included. */
+#define SRUN_TAKES_NODE "SLURM_EXTERNAL_LAUNCHER"
 
 /* Gives our ends of the shell's standard streams. It gets a session of its own, away from the
  * terminal's signals. -1, with errno set, if this host lacks processes or descriptors. */

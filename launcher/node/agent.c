@@ -1,5 +1,6 @@
 #include "launcher/node/agent.h"
 
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -23,9 +24,8 @@
 #include "launcher/pmix/server.h"
 #include "launcher/util/descendants.h"
 #include "launcher/util/fatal.h"
+#include "launcher/util/signal_witness.h"
 
-/* From the signal that stops a job to SIGKILL. */
-#define STOP_GRACE (2 * SECOND)
 /* For processes that ranks leave running, such as a filter that has yet to write their output. */
 #define LEFTOVER_GRACE (500 * MILLISECOND)
 /* SIGKILL is repeated, as processes may fork meanwhile. The reaper deals with any that survive. */
@@ -222,15 +222,56 @@ bool agent_work(uint64_t *deadline)
     return !agent.is_done;
 }
 
-static void stop(int signal, bool is_from_terminal)
+static void stop(int signal)
 {
     if (agent.is_stopping || agent.is_done)
         return;
     agent.is_stopping = true;
     if (agent.is_subagent)
         return;
-    agent.kill_time = clock_now() + STOP_GRACE;
-    descendants_signal(signal, is_from_terminal && job_plan->self == HEAD_NODE ? getpgrp() : -1);
+    agent.kill_time = clock_now() + job_plan->grace;
+    /* A SIGTERM to all processes of gaspi_run's file deceives the witness, and two do less harm
+     * than none. */
+    bool has_group_got_it =
+        (signal != SIGTERM || job_plan->is_in_allocation) && signal_witness_has_seen(signal);
+    descendants_signal(signal, has_group_got_it ? getpgrp() : -1);
+}
+
+/* The one that has called gaspi_proc_init, or else the one that we have started. 0 once it ended.
+ */
+static pid_t process_of(const struct local_rank *local)
+{
+    pid_t client = clients_process(local->rank);
+    return local->process > 0 && client > 0 ? client : local->process;
+}
+
+/* A script around the program would die of the signal, so it gets none. */
+static void forward(int signal, bool has_group_got_it)
+{
+    for (const struct local_rank *local = own_ranks(); local < own_ranks() + agent.started;
+         local++) {
+        pid_t process = process_of(local);
+        if (process > 0 && !(has_group_got_it && getpgid(process) == getpgrp()))
+            kill(process, signal);
+    }
+}
+
+static void answer_stuck_query(int query)
+{
+    struct packet answer = {
+        .kind = PACKET_STUCK, .to = HEAD_NODE, .value = INT_MAX, .detail = query};
+    for (unsigned index = 0; index < agent.started; index++) {
+        pid_t process = process_of(&own_ranks()[index]);
+        if (process == 0)
+            continue;
+        int milliseconds = rank_status_time_stuck(agent.own.first + index, process);
+        if (milliseconds == 0)
+            return;
+        answer.value = milliseconds < answer.value ? milliseconds : answer.value;
+        answer.rank++;
+    }
+    if (answer.rank > 0)
+        router_send(answer);
 }
 
 /* For gaspi_proc_kill: a stopped rank needs SIGCONT to act on the request, and a caller that cannot
@@ -253,10 +294,8 @@ static void answer_status_query(int query, bool is_last)
 {
     for (unsigned index = 0; index < agent.started; index++) {
         const struct local_rank *local = &own_ranks()[index];
-        pid_t client = clients_process(local->rank);
         if (local->process > 0)
-            rank_status_report(local->rank, agent.own.first + index,
-                               client > 0 ? client : local->process, query);
+            rank_status_report(local->rank, agent.own.first + index, process_of(local), query);
     }
     if (is_last)
         router_send((struct packet){.kind = PACKET_STATUS_DONE, .to = HEAD_NODE, .detail = query});
@@ -280,6 +319,11 @@ static bool is_own(unsigned rank)
 
 void agent_receive(const struct packet *packet)
 {
+    struct packet forwarding = *packet;
+    if (packet->kind == PACKET_FORWARD && !agent.is_subagent) {
+        forwarding.detail = signal_witness_has_seen(packet->value);
+        packet = &forwarding;
+    }
     bool is_last = !subagent_pass_down(packet);
     switch (packet->kind) {
     case PACKET_PRINTED:
@@ -290,7 +334,14 @@ void agent_receive(const struct packet *packet)
         agent.may_start = true;
         break;
     case PACKET_STOP:
-        stop(packet->value, packet->detail != 0);
+        stop(packet->value);
+        break;
+    case PACKET_FORWARD:
+        if (packet->rank == EVERY_HOST || packet->rank == job_plan->self)
+            forward(packet->value, packet->detail != 0);
+        break;
+    case PACKET_STUCK_QUERY:
+        answer_stuck_query(packet->detail);
         break;
     case PACKET_FINISH:
         if (agent.kill_time == NEVER)

@@ -98,6 +98,9 @@ static void handle_message(struct client *client, struct control_head head, cons
         put_records(client);
     } else if (head.kind == CONTROL_EXITING_FOR_KILL) {
         client->is_kill_requested = true;
+    } else if (head.kind == CONTROL_KILL_CALLED && head.value < job_plan->rank_count) {
+        router_send(
+            (struct packet){.kind = PACKET_KILL_CALLED, .to = HEAD_NODE, .rank = head.value});
     } else if ((head.kind == CONTROL_CONTINUE || head.kind == CONTROL_KILL) &&
                head.value < job_plan->rank_count) {
         router_send((struct packet){.kind = PACKET_SIGNAL,

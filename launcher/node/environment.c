@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "common/launch/protocol.h"
+#include "common/topology.h"
+#include "launcher/node/cpu_masks.h"
 #include "launcher/plan/plan.h"
 #include "launcher/pmix/server.h"
 #include "launcher/util/fatal.h"
@@ -86,6 +88,7 @@ char **environment_of(unsigned rank, unsigned local_rank)
 {
     set(must_format("GASPI_RANK=%u", rank));
     set(must_format("GASPI_SOCKET=%u", local_rank));
+    set(must_format(PROGRESS_CPUS_VARIABLE "=%s", cpu_masks_for_progress(local_rank)));
     environment_register_rank(rank, local_rank);
     for (char **variable = contacts[local_rank]; *variable; variable++)
         set(*variable);

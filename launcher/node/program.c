@@ -1,6 +1,7 @@
 #include "launcher/node/program.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,17 +11,19 @@
 #include "launcher/util/argv.h"
 #include "launcher/util/fatal.h"
 
-static struct program root, others;
+static struct program *programs; /* by app; only those of this host's ranks are filled in */
+static struct program debugger;
+static int directory = AT_FDCWD; /* the ranks' working directory, while programs are looked up */
 
 /* 0, or the errno that exec would give. */
 static int check(const char *path)
 {
     struct stat status;
-    if (stat(path, &status) != 0)
+    if (fstatat(directory, path, &status, 0) != 0)
         return errno;
     if (S_ISDIR(status.st_mode))
         return EISDIR;
-    return access(path, X_OK) == 0 ? 0 : errno;
+    return faccessat(directory, path, X_OK, 0) == 0 ? 0 : errno;
 }
 
 /* The result has a slash. The working directory comes after PATH. */
@@ -37,7 +40,7 @@ static char *find(const char *name)
             free(path);
             at += at[length] ? length + 1 : length;
         }
-        if (access(name, F_OK) != 0)
+        if (faccessat(directory, name, F_OK, 0) != 0)
             fatal(STATUS_NOT_FOUND, "cannot find '%s' in PATH or the working directory", name);
     }
     char *path = must_format("%s%s", strchr(name, '/') ? "" : "./", name);
@@ -47,32 +50,40 @@ static char *find(const char *name)
     return path;
 }
 
-static void find_root(void)
+static void wrap_in_debugger(const struct program *program)
 {
-    const char *name = *job_plan->root_program ? job_plan->root_program : job_plan->command[0];
-    root = (struct program){.path = find(name), .arguments = argv_new()};
-    size_t count = 0;
-    if (job_plan->debug) {
-        argv_append(&root.arguments, &count, "gdb");
-        argv_append(&root.arguments, &count, "--args");
-        name = root.path;
-        root.path = find("gdb");
-    }
-    argv_append(&root.arguments, &count, name);
-    for (char **argument = job_plan->command + 1; *argument; argument++)
-        argv_append(&root.arguments, &count, *argument);
+    size_t count = argv_count(program->arguments);
+    debugger = (struct program){find("gdb"), must_have(calloc(count + 3, sizeof(char *)))};
+    memcpy(debugger.arguments + 2, program->arguments, count * sizeof(char *));
+    memcpy(debugger.arguments, (char *[]){"gdb", "--args", program->path}, 3 * sizeof(char *));
 }
 
 void program_find_all(void)
 {
-    bool has_root = job_plan->host_of[0] == job_plan->self;
-    if (job_plan->local_count > (has_root ? 1 : 0))
-        others = (struct program){find(job_plan->command[0]), job_plan->command};
-    if (has_root)
-        find_root();
+    if (job_plan->changes_directory && job_plan->local_count > 0) {
+        directory = open(job_plan->working_directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (directory < 0 || faccessat(directory, ".", X_OK, 0) != 0)
+            fatal(STATUS_USAGE, "cannot enter the working directory %s: %m",
+                  job_plan->working_directory);
+    }
+    programs = must_have(calloc(job_plan->app_count, sizeof *programs));
+    for (unsigned rank = 0; rank < job_plan->rank_count; rank++) {
+        if (job_plan->host_of[rank] != job_plan->self)
+            continue;
+        unsigned app = plan_app_of(job_plan, rank);
+        char **command = job_plan->apps[app].command;
+        if (!programs[app].path)
+            programs[app] = (struct program){find(*command), command};
+        if (job_plan->debug && rank == job_plan->input_rank)
+            wrap_in_debugger(&programs[app]);
+    }
+    if (directory >= 0)
+        close(directory);
 }
 
 const struct program *program_of(unsigned rank)
 {
-    return rank == 0 ? &root : &others;
+    if (job_plan->debug && rank == job_plan->input_rank)
+        return &debugger;
+    return &programs[plan_app_of(job_plan, rank)];
 }

@@ -5,6 +5,7 @@
 
 #include "common/launch/activity.h"
 #include "launcher/net/router.h"
+#include "launcher/node/active_threads.h"
 #include "launcher/util/descendants.h"
 #include "launcher/util/fatal.h"
 
@@ -19,6 +20,48 @@ void rank_status_start(struct shared_handle *handle)
     if (!pages)
         *handle = (struct shared_handle){.fd = -1};
     copy = must_have(malloc(activity_size(job_plan->rank_count)));
+}
+
+static struct activity_head *page_of(unsigned local_rank)
+{
+    return (struct activity_head *)(pages + activity_page_size(job_plan->rank_count) * local_rank);
+}
+
+/* Fills `copy`, and gives its age. False unless the entry is a thread's present wait. */
+static bool read_entry(struct activity_head *page, unsigned index, int *milliseconds)
+{
+    const struct activity *activity = activity_at(page, job_plan->rank_count, index);
+    unsigned state = activity->state;
+    uint64_t time = activity->time;
+    if (state == ACTIVITY_FREE)
+        return false;
+    memcpy(copy, activity, activity_size(job_plan->rank_count));
+    if (copy->state != state || activity->state != state || activity->time != time)
+        return false; /* it is changing, so that thread is not stuck there */
+    uint64_t age = larger(clock_now(), time) - time;
+    *milliseconds = (int)smaller(age / MILLISECOND, INT_MAX);
+    return state == ACTIVITY_BLOCKED || (state == ACTIVITY_POLLED && age < POLL_MEMORY);
+}
+
+int rank_status_time_stuck(unsigned local_rank, pid_t process)
+{
+    if (!pages || page_of(local_rank)->phase != ACTIVITY_UP)
+        return 0;
+    int shortest = INT_MAX;
+    unsigned blocked = 0;
+    for (unsigned index = 0; index < ACTIVITY_ENTRIES; index++) {
+        int milliseconds;
+        if (!read_entry(page_of(local_rank), index, &milliseconds))
+            continue;
+        if (copy->state != ACTIVITY_BLOCKED || copy->has_timeout)
+            return 0;
+        shortest = milliseconds < shortest ? milliseconds : shortest;
+        blocked++;
+    }
+    /* A blocked thread counts as active, as it polls or sleeps with a limit. */
+    bool is_stuck =
+        blocked > 0 && !descendants_is_stopped(process) && active_threads_count(process) <= blocked;
+    return is_stuck ? shortest : 0;
 }
 
 static void send_activity(struct packet packet, const struct activity *activity, int milliseconds)
@@ -51,24 +94,15 @@ void rank_status_report(unsigned rank, unsigned local_rank, pid_t process, int q
         send_text(packet, "unknown, as the host has given gaspi_run no shared memory");
         return;
     }
-    struct activity_head *page =
-        (struct activity_head *)(pages + activity_page_size(job_plan->rank_count) * local_rank);
+    struct activity_head *page = page_of(local_rank);
     unsigned phase = page->phase % COUNT_OF(phases);
     bool has_told = descendants_is_stopped(process);
     if (has_told)
         send_text(packet, "stopped by a signal");
     for (unsigned index = 0; index < ACTIVITY_ENTRIES && phase == ACTIVITY_UP; index++) {
-        const struct activity *activity = activity_at(page, job_plan->rank_count, index);
-        unsigned state = activity->state;
-        uint64_t time = activity->time;
-        if (state == ACTIVITY_FREE)
-            continue;
-        memcpy(copy, activity, activity_size(job_plan->rank_count));
-        if (copy->state != state || activity->state != state || activity->time != time)
-            continue; /* it is changing, so that thread is not stuck there */
-        uint64_t age = larger(clock_now(), time) - time;
-        if (state == ACTIVITY_BLOCKED || (state == ACTIVITY_POLLED && age < POLL_MEMORY)) {
-            send_activity(packet, copy, (int)smaller(age / MILLISECOND, INT_MAX));
+        int milliseconds;
+        if (read_entry(page, index, &milliseconds)) {
+            send_activity(packet, copy, milliseconds);
             has_told = true;
         }
     }

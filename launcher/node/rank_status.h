@@ -1,4 +1,4 @@
-/* An agent's answer to PACKET_STATUS_QUERY: what each of its ranks is waiting for. */
+/* What each of this host's ranks is waiting for. */
 #ifndef FARSIDE_LAUNCHER_RANK_STATUS_H
 #define FARSIDE_LAUNCHER_RANK_STATUS_H
 
@@ -10,5 +10,8 @@
 void rank_status_start(struct shared_handle *handle);
 /* Sends one PACKET_ACTIVITY or more for a running rank. */
 void rank_status_report(unsigned rank, unsigned local_rank, pid_t process, int query);
+/* For how many milliseconds a running rank has been blocked in calls without a timeout. 0 unless
+ * all its threads are, or wait for one another. */
+int rank_status_time_stuck(unsigned local_rank, pid_t process);
 
 #endif

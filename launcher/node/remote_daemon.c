@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "common/launch/poll_until.h"
@@ -20,6 +19,7 @@
 #include "launcher/util/descendants.h"
 #include "launcher/util/fatal.h"
 #include "launcher/util/reaper.h"
+#include "launcher/util/signal_names.h"
 
 static struct bufio parent;
 static bool is_released;          /* the parent has answered our goodbye */
@@ -66,9 +66,11 @@ void remote_daemon_connect(struct plan *plan)
     struct packet packet = await_packet(PACKET_PLAN, NEVER);
     plan_unpack(packet.bytes, packet.size, packet.to, plan);
 
-    if (!*plan->remote_shell)
-        unsetenv(SRUN_KEEPS_STEP); /* it was not meant for the ranks */
-    plan_read_host_timeout(plan);  /* it says for how long to wait for memory */
+    if (!*plan->remote_shell) { /* these were not meant for the ranks */
+        unsetenv(SRUN_KEEPS_STEP);
+        unsetenv(SRUN_TAKES_NODE);
+    }
+    plan_read_host_timeout(plan); /* it says for how long to wait for memory */
     if (chdir(plan->working_directory) != 0)
         fatal(STATUS_FAILURE, "cannot enter the working directory %s: %m", plan->working_directory);
     setenv("PWD", plan->working_directory, 1);
@@ -99,13 +101,29 @@ static int abort_agent(int status, bool ends_children)
     return status;
 }
 
+/* Returns one that ends this agent, or 0. Outside an allocation, SIGTERM and its like are about
+ * this host alone, which may be shutting down. */
+static int take_signals(int signal_fd)
+{
+    bool is_direct;
+    for (int signal; (signal = reaper_read_signal(signal_fd, &is_direct)) != 0;) {
+        if (!reaper_is_gone() &&
+            (job_plan->is_in_allocation || job_plan->forwarded_signals & signal_bit(signal)))
+            router_send((struct packet){
+                .kind = PACKET_SIGNALLED, .to = HEAD_NODE, .value = signal, .detail = is_direct});
+        else if (signal != SIGUSR1)
+            return signal;
+    }
+    return 0;
+}
+
 int remote_daemon_run(const char *directory)
 {
     int signal_fd = reaper_watch_signals();
     router_start(&parent, receive);
     int agent_fd = agent_start(directory);
     relay_start();
-    if (job_plan->host_of[0] == job_plan->self)
+    if (job_plan->host_of[job_plan->input_rank] == job_plan->self)
         input_start_delivering();
 
     bool has_agent_ended = false;
@@ -113,9 +131,8 @@ int remote_daemon_run(const char *directory)
     /* The first round does not wait, as commands may have come along with the plan. */
     for (uint64_t deadline = 0; !is_released;) {
         router_work((int[]){signal_fd, agent_fd, relay_fd()}, deadline);
-        struct signalfd_siginfo info;
-        if (read(signal_fd, &info, sizeof info) == sizeof info && info.ssi_signo != SIGUSR1) {
-            int signal = (int)info.ssi_signo;
+        int signal = take_signals(signal_fd);
+        if (signal != 0) {
             dprintf(STDERR_FILENO, MESSAGE_PREFIX "its agent got signal %d (%s)\n", signal,
                     strsignal(signal));
             return abort_agent(STATUS_SIGNALLED + signal, false);

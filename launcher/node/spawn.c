@@ -3,9 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <hwloc/glibc-sched.h>
 #include <limits.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -14,11 +12,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/topology.h"
 #include "launcher/io/rank_pipes.h"
-#include "launcher/node/binding.h"
+#include "launcher/node/cpu_masks.h"
 #include "launcher/node/environment.h"
 #include "launcher/node/program.h"
+#include "launcher/plan/plan.h"
 #include "launcher/util/fatal.h"
 #include "launcher/util/rlimits.h"
 
@@ -27,16 +25,12 @@ enum { DESCRIPTORS_PER_RANK = 3, DESCRIPTORS_OF_AGENT = 36, DESCRIPTORS_OF_SUBAG
 
 static int *inherited_fds; /* ascending, and then INT_MAX */
 static int *exec_errors;   /* by rank, shared with the children */
-static hwloc_topology_t topology;
-static hwloc_cpuset_t allowed_cpus;
 
 struct child {
     unsigned rank, local_rank;
     pid_t parent;
     int streams[3];
     char **environment;
-    cpu_set_t *cpus;
-    size_t cpus_size;
 };
 
 static unsigned descriptors_for(unsigned rank_count)
@@ -79,30 +73,13 @@ unsigned spawn_prepare(const char *directory)
 {
     note_inherited_fds();
     environment_prepare(directory);
-    /* For this process alone. hwloc's plugins only find devices, and take longer to load than a job
+    /* For this process alone, whose PMIx server would spend longer on hwloc's plugins than a job
      * takes to start. */
     setenv("HWLOC_PLUGINS_PATH", "", 1);
     exec_errors = mmap(NULL, job_plan->rank_count * sizeof *exec_errors, PROT_READ | PROT_WRITE,
                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     must(exec_errors == MAP_FAILED ? -1 : 0, "map memory");
-    if (job_plan->bind_to == BIND_TO_NONE)
-        return ranks_per_subagent();
-    topology = topology_load(false);
-    allowed_cpus = must_have(hwloc_bitmap_alloc());
-    if (!topology || hwloc_get_cpubind(topology, allowed_cpus, HWLOC_CPUBIND_THREAD) != 0)
-        fatal(STATUS_FAILURE, "cannot tell which CPUs to bind to; use --bind-to none");
     return ranks_per_subagent();
-}
-
-static void choose_cpus(struct child *child)
-{
-    hwloc_cpuset_t cpus =
-        binding_choose(topology, allowed_cpus, job_plan->bind_to, child->local_rank);
-    size_t count = (size_t)hwloc_bitmap_last(cpus) + 1;
-    child->cpus = must_have(CPU_ALLOC(count));
-    child->cpus_size = CPU_ALLOC_SIZE(count);
-    hwloc_cpuset_to_glibc_sched_affinity(topology, cpus, child->cpus, child->cpus_size);
-    hwloc_bitmap_free(cpus);
 }
 
 /* SIGHUP is left as it is, for nohup. */
@@ -148,15 +125,17 @@ static void become_rank(const struct child *child)
 {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != child->parent)
         return;
-    if (child->rank != 0 && (close(STDIN_FILENO), open("/dev/null", O_RDONLY)) != STDIN_FILENO)
+    if (child->rank != job_plan->input_rank &&
+        (close(STDIN_FILENO), open("/dev/null", O_RDONLY)) != STDIN_FILENO)
         return;
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
         if (dup2(child->streams[fd], fd) < 0)
             return;
-    if (child->cpus && sched_setaffinity(0, child->cpus_size, child->cpus) != 0)
+    if (!cpu_masks_apply(child->local_rank) ||
+        (job_plan->changes_directory && chdir(job_plan->working_directory) != 0))
         return;
     /* Out of the way of the Ctrl-C that is meant for the debugger. */
-    if (job_plan->debug && child->rank != 0)
+    if (job_plan->debug && child->rank != job_plan->input_rank)
         setpgid(0, 0);
     close_own_fds(child->local_rank);
     rlimits_restore();
@@ -175,11 +154,10 @@ pid_t spawn_rank(unsigned rank, unsigned local_rank)
         .environment = environment_of(rank, local_rank),
     };
     /* A debugger needs the terminal itself, for its prompt. */
-    bool is_piped = rank != 0 || !job_plan->debug;
+    bool is_piped = rank != job_plan->input_rank || !job_plan->debug;
     if (is_piped)
         rank_pipes_connect(rank, &child.streams[STDOUT_FILENO]);
-    if (topology)
-        choose_cpus(&child);
+    cpu_masks_report(rank, local_rank);
 
     pid_t process = must(fork(), "start a rank");
     if (process == 0) {
@@ -187,7 +165,6 @@ pid_t spawn_rank(unsigned rank, unsigned local_rank)
         exec_errors[rank] = errno;
         _exit(STATUS_CANNOT_RUN);
     }
-    CPU_FREE(child.cpus);
     if (is_piped) {
         close(child.streams[STDOUT_FILENO]);
         close(child.streams[STDERR_FILENO]);

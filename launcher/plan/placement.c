@@ -134,6 +134,42 @@ static unsigned number_host(struct plan *plan, struct hsearch_data *known, char 
     return number;
 }
 
+static void fill_hosts(struct plan *plan, const struct machinefile *file,
+                       struct hsearch_data *known, const char *alias)
+{
+    unsigned rank = 0;
+    for (const struct machine *machine = file->machines; rank < plan->rank_count; machine++) {
+        unsigned host = number_host(plan, known, machine->host, alias);
+        for (unsigned i = 0; i < machine->slots && rank < plan->rank_count; i++)
+            plan->host_of[rank++] = host;
+    }
+}
+
+/* In the order of their first lines. A host drops out once its slots are used up. */
+static void go_round_hosts(struct plan *plan, const struct machinefile *file,
+                           struct hsearch_data *known, const char *alias)
+{
+    unsigned *slots = must_have(calloc(file->count + 1, sizeof *slots));
+    unsigned *round = must_have(calloc(file->count + 1, sizeof *round));
+    unsigned count = 0;
+    for (size_t i = 0; i < file->count && count < plan->rank_count; i++) {
+        unsigned host = number_host(plan, known, file->machines[i].host, alias);
+        if (slots[host] == 0)
+            round[count++] = host;
+        slots[host] += file->machines[i].slots;
+    }
+    for (unsigned rank = 0, left; rank < plan->rank_count; count = left) {
+        left = 0;
+        for (unsigned i = 0; i < count && rank < plan->rank_count; i++) {
+            plan->host_of[rank++] = round[i];
+            if (--slots[round[i]] > 0)
+                round[left++] = round[i];
+        }
+    }
+    free(round);
+    free(slots);
+}
+
 bool placement_choose(const struct cmd_line *options, struct plan *plan)
 {
     char own_name[HOST_NAME_MAX + 1];
@@ -148,15 +184,9 @@ bool placement_choose(const struct cmd_line *options, struct plan *plan)
     plan->hosts[plan->host_count++] = must_have(strdup(own_name));
     struct hsearch_data known = {0};
     must(hcreate_r(2 * file.count, &known) ? 0 : -1, "make a table");
-    unsigned rank = 0;
-    for (const struct machine *machine = file.machines; rank < plan->rank_count; machine++) {
-        unsigned host = number_host(plan, &known, machine->host, alias);
-        for (unsigned i = 0; i < machine->slots && rank < plan->rank_count; i++) {
-            plan->host_of[rank++] = host;
-            if (host == HEAD_NODE)
-                plan->local_count++;
-        }
-    }
+    (options->maps_by_node ? go_round_hosts : fill_hosts)(plan, &file, &known, alias);
+    for (unsigned rank = 0; rank < plan->rank_count; rank++)
+        plan->local_count += plan->host_of[rank] == HEAD_NODE;
     hdestroy_r(&known);
     machinefile_free(&file);
     return plan->host_count > 1 && slurm_is_present() && slurm_claim_hosts(plan->hosts + 1);

@@ -18,17 +18,22 @@ enum { DESCRIPTORS_PER_CHILD = 4 };
 /* Lists of texts end with NULL. */
 struct plan {
     /* plan_pack copies the members before `host_of` as they lie. */
-    unsigned rank_count, host_count, fan_out, timeout_seconds, host_timeout_seconds;
-    unsigned numa, debug;        /* flags of the command line */
-    uint16_t ping, has_terminal; /* the latter if the ranks' standard output ends up on one */
+    uint64_t grace;             /* from the signal that stops a job to SIGKILL */
+    uint64_t forwarded_signals; /* see signal_bit */
+    unsigned rank_count, host_count, app_count, fan_out, timeout_seconds, host_timeout_seconds;
+    unsigned numa, debug, ping, reports_bindings; /* flags of the command line */
+    unsigned has_terminal;                        /* the ranks' standard output ends up on one */
+    unsigned input_rank;                          /* the debugged one, or else 0 */
+    unsigned cpus_per_rank;                       /* 0 unless the command line gives it */
+    unsigned is_in_allocation; /* so a signal to an agent is the batch system's to the job */
     enum bind_to bind_to;
     enum on_failure on_failure;
 
-    unsigned *host_of; /* by rank */
-    char **hosts;      /* the first is gaspi_run's own, even if it has no ranks */
+    unsigned *host_of;    /* by rank */
+    char **hosts;         /* the first is gaspi_run's own, even if it has no ranks */
+    unsigned *gpu_counts; /* by host: what its job step asks Slurm for, unless 0 */
 
-    char **command;
-    char *root_program; /* empty if rank 0 runs the command too */
+    struct app *apps; /* by their first ranks; one may have no rank */
     char *working_directory;
     char **variables; /* NAME=VALUE, on top of the host's own; later ones win */
     char *job_name;
@@ -40,6 +45,10 @@ struct plan {
     unsigned self, local_count;
     double time_limit; /* in seconds, or 0; only on the head node */
     bool tag_output;   /* only on the head node */
+    /* Likewise. */
+    bool has_grace, returns_root_status;
+    bool changes_directory; /* the ranks' working directory is not gaspi_run's */
+    bool has_signal_step;   /* the only other host is this one, without ranks; see plan_make.c */
 
     const char *output_directory; /* NULL without --output-dir, and on other hosts */
 };
@@ -53,6 +62,9 @@ void plan_unpack(const void *bytes, size_t size, unsigned self, struct plan *pla
 
 /* The value that ranks get from `variables`, or NULL. */
 const char *plan_variable(const struct plan *plan, const char *name);
+
+/* The index of the rank's program in `apps`. */
+unsigned plan_app_of(const struct plan *plan, unsigned rank);
 
 /* By rank, allocated: the hosts as the ranks number them, in the order of their first ranks. */
 uint16_t *plan_number_hosts(const struct plan *plan);

@@ -1,5 +1,6 @@
 #include "launcher/plan/plan_make.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,9 +12,13 @@
 #include "common/settings.h"
 #include "launcher/plan/job_tag.h"
 #include "launcher/plan/placement.h"
+#include "launcher/plan/slurm.h"
 #include "launcher/util/argv.h"
 #include "launcher/util/fatal.h"
+#include "launcher/util/signal_names.h"
 #include "launcher/util/variables.h"
+
+#define DEFAULT_GRACE (2 * SECOND)
 
 static unsigned number_setting(enum setting setting)
 {
@@ -43,7 +48,8 @@ static char **choose_remote_shell(bool is_in_slurm)
 static char **collect_variables(const struct cmd_line *options)
 {
     static const char *const forwarded[] = {
-        "GASPI_", "OMPI_MCA_", "PATH=", "LD_LIBRARY_PATH=", "FI_PROVIDER=", "SLURM_CPUS_PER_TASK=",
+        "GASPI_", "OMPI_MCA_",        "OMP_",         "KMP_AFFINITY=",
+        "PATH=",  "LD_LIBRARY_PATH=", "FI_PROVIDER=", "SLURM_CPUS_PER_TASK=",
         NULL};
     char **variables = argv_new();
     size_t count = 0;
@@ -83,35 +89,100 @@ unsigned plan_read_host_timeout(const struct plan *plan)
     return number_setting(SETTING_HOST_TIMEOUT);
 }
 
+/* -b takes rank 0 from the first program, along with its arguments. */
+static void list_apps(const struct cmd_line *options, struct plan *plan)
+{
+    plan->apps = options->apps;
+    plan->app_count = options->app_count;
+    if (!options->root_program)
+        return;
+    size_t size = (argv_count(options->apps->command) + 1) * sizeof(char *);
+    plan->apps = must_have(calloc(++plan->app_count, sizeof *plan->apps));
+    memcpy(plan->apps + 1, options->apps, options->app_count * sizeof *plan->apps);
+    plan->apps[0].command = memcpy(must_have(malloc(size)), options->apps->command, size);
+    plan->apps[0].command[0] = options->root_program;
+    plan->apps[1].first_rank = 1;
+}
+
+static void check_debugged_rank(const struct plan *plan)
+{
+    unsigned rank = plan->input_rank;
+    if (rank >= plan->rank_count)
+        fatal(STATUS_USAGE, "--debug names rank %u, but the job's last rank is %u", rank,
+              plan->rank_count - 1);
+    if (plan->host_of[rank] != HEAD_NODE)
+        fatal(STATUS_USAGE, "-d needs rank %u on this host (%s), but it is on %s", rank,
+              plan->hosts[HEAD_NODE], plan->hosts[plan->host_of[rank]]);
+}
+
+static char *name_working_directory(const char *given)
+{
+    if (given && *given == '/')
+        return must_have(strdup(given));
+    char *own = get_current_dir_name();
+    if (!own)
+        fatal(STATUS_FAILURE, "cannot tell the working directory: %m; change to another");
+    if (!given)
+        return own;
+    char *path = must_format("%s/%s", own, given);
+    free(own);
+    return path;
+}
+
+/* `sbatch --signal` goes to a job's steps, and not to its batch script. So a job that needs no
+ * other host starts an agent on its own, as a step that only reports signals. */
+static bool add_signal_step(struct plan *plan)
+{
+    const char *node = slurm_batch_node();
+    if (!node || getenv(setting_definitions[SETTING_REMOTE_SHELL].name))
+        return false;
+    plan->hosts[plan->host_count++] = must_have(strdup(node));
+    return true;
+}
+
 void plan_make(const struct cmd_line *options, struct plan *plan)
 {
     *plan = (struct plan){
-        .command = options->command,
-        .root_program = options->root_program ? options->root_program : "",
         .variables = collect_variables(options),
         .job_name = name_job(),
         .numa = options->numa,
         .debug = options->debug,
-        .ping = options->ping,
+        .input_rank = options->debugged_rank,
+        /* Each host checks that it has those CPUs before any rank starts. */
+        .ping = options->ping || options->cpus_per_rank > 0,
+        .cpus_per_rank = options->cpus_per_rank,
+        .reports_bindings = options->reports_bindings,
+        .grace = options->has_grace ? (uint64_t)(options->grace * 1e9) : DEFAULT_GRACE,
+        .has_grace = options->has_grace,
+        .forwarded_signals = options->forwarded_signals | signal_bit(SIGUSR2),
+        .returns_root_status = options->returns_root_status,
+        .changes_directory = options->working_directory != NULL,
+        .is_in_allocation = slurm_is_present() || getenv("PBS_NODEFILE"),
         .tag_output = options->tag_output,
         .output_directory = options->output_directory,
         .has_terminal = !options->output_directory && isatty(STDOUT_FILENO),
         .bind_to = options->bind_to,
-        .on_failure = options->on_failure,
+        .on_failure = options->has_on_failure ? options->on_failure
+                                              : (enum on_failure)number_setting(SETTING_ON_FAILURE),
         .fan_out = choose_fan_out(),
         .timeout_seconds = number_setting(SETTING_LAUNCH_TIMEOUT),
     };
     plan->host_timeout_seconds = plan_read_host_timeout(plan);
+    list_apps(options, plan);
     bool is_in_slurm = placement_choose(options, plan);
+    if (plan->debug)
+        check_debugged_rank(plan);
+    plan->has_signal_step = plan->host_count == 1 && plan->app_count > 0 && add_signal_step(plan);
+    if (plan->host_count > 1 || plan->changes_directory)
+        plan->working_directory = name_working_directory(options->working_directory);
+    if (plan->changes_directory)
+        argv_add(&plan->variables, must_format("PWD=%s", plan->working_directory));
     if (plan->host_count == 1)
         return;
-    if (plan->debug && plan->host_of[0] != HEAD_NODE)
-        fatal(STATUS_USAGE, "-d needs rank 0 on this host (%s), but it is on %s",
-              plan->hosts[HEAD_NODE], plan->hosts[plan->host_of[0]]);
-    plan->remote_shell = choose_remote_shell(is_in_slurm);
-    plan->working_directory = get_current_dir_name();
-    if (!plan->working_directory)
-        fatal(STATUS_FAILURE, "cannot tell the working directory: %m; change to another");
+    plan->remote_shell = choose_remote_shell(is_in_slurm || plan->has_signal_step);
+    plan->gpu_counts = must_have(calloc(plan->host_count, sizeof *plan->gpu_counts));
+    if (!*plan->remote_shell && !plan->has_signal_step)
+        slurm_count_gpus(plan->hosts + 1, plan->gpu_counts + 1);
     plan->launcher = realpath("/proc/self/exe", NULL);
     if (!plan->launcher)
         fatal(STATUS_FAILURE, "cannot tell where gaspi_run is: %m; mount /proc");

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <search.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,18 +20,19 @@ bool slurm_is_present(void)
     return list && *list;
 }
 
-/* Slurm expands its own lists, such as "n[01-04,7]". */
-static char **allocated_hosts(void)
+const char *slurm_batch_node(void)
 {
-    static char **hosts;
-    if (hosts)
-        return hosts;
+    return slurm_is_present() && !getenv("SLURM_STEP_ID") ? getenv("SLURMD_NODENAME") : NULL;
+}
+
+/* The lines that it prints, for free. */
+static char **ask_scontrol(char *const command[])
+{
     int ends[2];
     must(pipe2(ends, O_CLOEXEC), "make a pipe");
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    char *command[] = {"scontrol", "show", "hostnames", NULL};
     pid_t process;
     errno = posix_spawnp(&process, *command, &actions, NULL, command, environ);
     if (errno != 0)
@@ -47,10 +49,20 @@ static char **allocated_hosts(void)
     close(ends[0]);
     int status = 0;
     waitpid(process, &status, 0);
-    hosts = argv_split(text.bytes, "\n");
+    char **lines = argv_split(text.bytes, "\n");
     buffer_free(&text);
-    if (status != 0 || !*hosts)
-        fatal(STATUS_FAILURE, "`scontrol show hostnames` cannot expand SLURM_JOB_NODELIST");
+    if (status != 0 || !*lines)
+        fatal(STATUS_FAILURE, "`scontrol show %s` cannot describe the Slurm allocation",
+              command[2]);
+    return lines;
+}
+
+/* Slurm expands its own lists, such as "n[01-04,7]". */
+static char **allocated_hosts(void)
+{
+    static char **hosts;
+    if (!hosts)
+        hosts = ask_scontrol((char *[]){"scontrol", "show", "hostnames", NULL});
     return hosts;
 }
 
@@ -112,4 +124,51 @@ bool slurm_claim_hosts(char **hosts)
     }
     free(sorted);
     return has_all;
+}
+
+/* Adds up the GPUs in a text such as "gpu:a100:2(IDX:0,3),nic:1(CNT:1)". */
+static unsigned count_gpus(const char *resources)
+{
+    unsigned count = 0;
+    for (const char *at = resources; (at = strstr(at, "gpu:")); at++) {
+        const char *colon = memrchr(at, ':', strcspn(at, "(, "));
+        if (at == resources || at[-1] == ',')
+            count += (unsigned)strtoul(colon + 1, NULL, 10);
+    }
+    return count;
+}
+
+/* Takes a line such as "Nodes=n[1-2] CPU_IDs=0-3 Mem=1 GRES=gpu:4(IDX:0-3)", and skips others. */
+static void note_gpus(char *line, struct hsearch_data *hosts)
+{
+    line += strspn(line, " ");
+    const char *resources = strstr(line, " GRES=");
+    if (strncmp(line, "Nodes=", strlen("Nodes=")) != 0 || !resources)
+        return;
+    unsigned count = count_gpus(resources + strlen(" GRES="));
+    line[strcspn(line, " ")] = '\0';
+    char **names =
+        ask_scontrol((char *[]){"scontrol", "show", "hostnames", line + strlen("Nodes="), NULL});
+    ENTRY *entry;
+    for (char **name = names; *name; name++)
+        if (hsearch_r((ENTRY){.key = *name}, FIND, &entry, hosts))
+            *(unsigned *)entry->data = count;
+    free(names);
+}
+
+void slurm_count_gpus(char **hosts, unsigned *counts)
+{
+    char *job = getenv("SLURM_JOB_ID");
+    if (!job || !(getenv("SLURM_GPUS") || getenv("SLURM_GPUS_PER_TASK") ||
+                  getenv("SLURM_GPUS_PER_SOCKET") || getenv("SLURM_NTASKS_PER_GPU")))
+        return;
+    struct hsearch_data table = {0};
+    must(hcreate_r(2 * argv_count(hosts), &table) ? 0 : -1, "make a table");
+    for (ENTRY *entry; *hosts; hosts++)
+        hsearch_r((ENTRY){.key = *hosts, .data = counts++}, ENTER, &entry, &table);
+    char **lines = ask_scontrol((char *[]){"scontrol", "show", "job", job, "--details", NULL});
+    for (char **line = lines; *line; line++)
+        note_gpus(*line, &table);
+    free(lines);
+    hdestroy_r(&table);
 }

@@ -12,7 +12,7 @@
 #include "launcher/util/fatal.h"
 
 struct rank_keys {
-    pmix_info_t keys[3];
+    pmix_info_t keys[4];
     pmix_data_array_t array;
 };
 
@@ -67,6 +67,8 @@ static void describe_ranks(const struct placement *placement, struct rank_keys *
             pmix_value_t index = {.type = PMIX_UINT16, .data.uint16 = local_rank++};
             keys[count++] = (pmix_info_t){.key = PMIX_LOCAL_RANK, .value = index};
             keys[count++] = (pmix_info_t){.key = PMIX_NODE_RANK, .value = index};
+            keys[count++] = (pmix_info_t){.key = PMIX_APPNUM,
+                                          .value = number_value(plan_app_of(job_plan, rank))};
         } else {
             keys[count++] =
                 (pmix_info_t){.key = PMIX_NODEID, .value = number_value(placement->host_of[rank])};

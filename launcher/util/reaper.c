@@ -13,11 +13,18 @@
 #include "common/clock.h"
 #include "launcher/util/descendants.h"
 #include "launcher/util/fatal.h"
+#include "launcher/util/signal_names.h"
+#include "launcher/util/signal_witness.h"
 
 /* An srun that is killed leaves its step to Slurm, which would not let the agent clean up. */
 #define SHELL_GRACE SECOND
 
-static uint64_t grace;
+/* Carries the signals that the reaper passes on. As themselves they could merge with a copy that
+ * the worker has pending. */
+#define RELAY_SIGNAL SIGRTMIN
+
+static uint64_t grace, extra_signals;
+static pid_t reaper_id;
 
 static sigset_t reaper_signals(void)
 {
@@ -28,6 +35,9 @@ static sigset_t reaper_signals(void)
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGQUIT);
     sigaddset(&signals, SIGUSR1);
+    for (int signal = 1; signal < NSIG; signal++)
+        if (extra_signals & signal_bit(signal) && signal != SIGHUP)
+            sigaddset(&signals, signal);
     struct sigaction hangup;
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* not nohup */
         sigaddset(&signals, SIGHUP);
@@ -38,7 +48,26 @@ int reaper_watch_signals(void)
 {
     sigset_t signals = reaper_signals();
     sigdelset(&signals, SIGCHLD);
+    sigaddset(&signals, RELAY_SIGNAL);
     return must(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "make a signalfd");
+}
+
+int reaper_read_signal(int signal_fd, bool *is_direct)
+{
+    struct signalfd_siginfo info;
+    while (read(signal_fd, &info, sizeof info) == sizeof info) {
+        *is_direct = (int)info.ssi_signo != RELAY_SIGNAL;
+        if (*is_direct)
+            return (int)info.ssi_signo;
+        if ((pid_t)info.ssi_pid == reaper_id)
+            return info.ssi_int;
+    }
+    return 0;
+}
+
+bool reaper_is_gone(void)
+{
+    return getppid() != reaper_id;
 }
 
 const char *reaper_base(void)
@@ -93,7 +122,9 @@ static int supervise(pid_t child, pid_t parent)
             return 0;
         }
         int signal = sigwaitinfo(&signals, NULL);
-        if (signal > 0 && signal != SIGCHLD)
+        if (signal <= 0 || signal == SIGCHLD)
+            continue;
+        if (parent == 0 || sigqueue(child, RELAY_SIGNAL, (union sigval){.sival_int = signal}) != 0)
             kill(child, signal);
     }
     return status;
@@ -128,28 +159,32 @@ static _Noreturn void run_reaper(pid_t front, int (*work)(const char *directory)
     (void)signal(SIGTTOU, SIG_IGN);
 
     char *directory = make_directory();
-    pid_t reaper = getpid();
+    reaper_id = getpid();
+    signal_witness_start(group, reaper_signals());
     pid_t worker = fork();
     if (worker == 0) {
         become_subreaper("gaspi_run", SIGTERM);
         if (group != 0)
             setpgid(0, group);
-        int status = getppid() == reaper ? work(directory) : STATUS_FAILURE;
-        if (getppid() != reaper)
+        int status = reaper_is_gone() ? STATUS_FAILURE : work(directory);
+        if (reaper_is_gone())
             clean_up(directory);
         _exit(status);
     }
     if (worker < 0)
         rmdir(directory);
     int wait_status = supervise(must(worker, "start a process"), front);
+    signal_witness_end();
     clean_up(directory);
     exit_like(wait_status);
 }
 
-void reaper_run(int (*work)(const char *directory), bool has_remote_shells)
+void reaper_run(int (*work)(const char *directory), bool has_remote_shells, uint64_t more_signals)
 {
+    extra_signals = more_signals;
     grace = has_remote_shells ? SHELL_GRACE : 0;
     sigset_t signals = reaper_signals();
+    sigaddset(&signals, RELAY_SIGNAL);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     (void)signal(SIGCHLD, SIG_DFL); /* ignoring it would discard exit statuses */
     (void)signal(SIGPIPE, SIG_IGN);

@@ -47,6 +47,9 @@ void bootstrap_report_ends(void (*ended)(gaspi_rank_t rank, enum exit_state stat
 /* Tells gaspi_run that the coming exit obeys gaspi_proc_kill, and is no failure. Signal-safe. */
 void bootstrap_announce_kill(void);
 
+/* Tells gaspi_run that the rank is being killed, so that its failure does not count. Signal-safe.
+ */
+void bootstrap_excuse(gaspi_rank_t rank);
 /* Asks gaspi_run to continue the rank if it is stopped. Does not wait. */
 void bootstrap_resume(gaspi_rank_t rank);
 /* Asks gaspi_run to kill the rank, without counting that as a failure. Signal-safe. False under

@@ -254,12 +254,23 @@ void bootstrap_announce_kill(void)
     tell(CONTROL_EXITING_FOR_KILL, 0, MSG_DONTWAIT);
 }
 
-/* May be dropped, as the caller repeats it. A socket is writable while three quarters of its buffer
- * are free, so even with a stopped agent there is room for the two messages about a kill. */
+/* A socket is writable while three quarters of its buffer are free, so even with a stopped agent
+ * there is room for the two messages about a kill. */
+static void tell_if_room(enum control_kind kind, uint32_t value, int patience_ms)
+{
+    if (agent >= 0 && poll(&(struct pollfd){.fd = agent, .events = POLLOUT}, 1, patience_ms) == 1)
+        tell(kind, value, MSG_DONTWAIT);
+}
+
+void bootstrap_excuse(gaspi_rank_t rank)
+{
+    tell_if_room(CONTROL_KILL_CALLED, rank, 10);
+}
+
+/* May be dropped, as the caller repeats it. */
 void bootstrap_resume(gaspi_rank_t rank)
 {
-    if (poll(&(struct pollfd){.fd = agent, .events = POLLOUT}, 1, 0) == 1)
-        tell(CONTROL_CONTINUE, rank, MSG_DONTWAIT);
+    tell_if_room(CONTROL_CONTINUE, rank, 0);
 }
 
 bool bootstrap_kill(gaspi_rank_t rank)

@@ -92,8 +92,12 @@ gaspi_return_t pgaspi_proc_kill(gaspi_rank_t rank, gaspi_timeout_t timeout)
         return GASPI_ERR_NOINIT;
     if (rank >= runtime.job.rank_count || rank == runtime.job.rank)
         return GASPI_ERR_INV_RANK;
-    if (peer_add_state(rank, PEER_KILL_REQUESTED))
+    if (peer_add_state(rank, PEER_KILL_REQUESTED)) {
+        int cancel_state = cancel_disable();
+        bootstrap_excuse(rank);
+        cancel_restore(cancel_state);
         progress_request(&ordering);
+    }
 
     /* A severed peer may be alive, and out of reach of the kill message. */
     if (peer_is(rank, PEER_SEVERED) && !peer_is(rank, PEER_DEAD | PEER_EXITED))

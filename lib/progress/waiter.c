@@ -26,7 +26,7 @@
 enum { SPINS_PER_CLOCK = 32, TESTS_PER_YIELD = 1024, SLEEPS_AFTER_SLICE = 16 };
 enum { YIELDS_BEFORE_NAP = 64, MOST_YIELDS_PER_NAP = 4096 };
 
-void (*waiter_publish)(const struct wait_reason *reason, uint64_t time, bool has_timed_out);
+void (*waiter_publish)(const struct waiter *waiter, uint64_t time, bool has_timed_out);
 
 static struct wait_hooks hooks;
 static enum wait_mode wait_mode;
@@ -114,7 +114,7 @@ static gaspi_return_t time_out(const struct waiter *waiter)
     uint64_t now = clock_read(CLOCK_MONOTONIC_COARSE);
     if (waiter_publish && (now - published > PUBLISH_DELAY || this_thread.published_wait)) {
         published = now;
-        waiter_publish(&waiter->wait_reason, now, true);
+        waiter_publish(waiter, now, true);
     }
     return GASPI_TIMEOUT;
 }
@@ -122,7 +122,7 @@ static gaspi_return_t time_out(const struct waiter *waiter)
 static void publish_wait_reason(struct waiter *waiter, uint64_t now)
 {
     if (waiter_publish && !this_thread.published_wait && now - waiter->began > PUBLISH_DELAY)
-        waiter_publish(&waiter->wait_reason, waiter->began, false);
+        waiter_publish(waiter, waiter->began, false);
 }
 
 /* A program that loops on GASPI_TEST must not keep the CPU from the rank that it waits for. */

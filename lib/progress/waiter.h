@@ -63,7 +63,7 @@ struct wait_hooks {
 };
 
 /* Set by the runtime: tells gaspi_run of a wait that has lasted or timed out. */
-extern void (*waiter_publish)(const struct wait_reason *reason, uint64_t time, bool has_timed_out);
+extern void (*waiter_publish)(const struct waiter *waiter, uint64_t time, bool has_timed_out);
 
 /* As the choices of GASPI_WAIT. */
 enum wait_mode { WAIT_MODE_AUTO, WAIT_MODE_POLL, WAIT_MODE_SLEEP };

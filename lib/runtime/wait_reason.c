@@ -64,8 +64,9 @@ static void list_members(struct activity *entry, const struct team *team)
 }
 
 /* A blocked wait stays in the report until its call returns. */
-static void publish(const struct wait_reason *wait_reason, uint64_t time, bool has_timed_out)
+static void publish(const struct waiter *waiter, uint64_t time, bool has_timed_out)
 {
+    const struct wait_reason *wait_reason = &waiter->wait_reason;
     runtime_withdraw_wait();
     if (!page || !wait_reason->format || !claim_any())
         return;
@@ -75,6 +76,7 @@ static void publish(const struct wait_reason *wait_reason, uint64_t time, bool h
     own->collective_id = wait_reason->collective ? wait_reason->collective->global_id : 0;
     if (wait_reason->collective)
         list_members(own, wait_reason->collective->team);
+    own->has_timeout = waiter->deadline != NEVER;
     own->thread = (uintptr_t)&this_thread;
     own->time = time;
     own->state = has_timed_out ? ACTIVITY_POLLED : ACTIVITY_BLOCKED;

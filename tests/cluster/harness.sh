@@ -19,7 +19,7 @@ machines() {
 
 # The PID namespace holds only what this script has started.
 no_job_left() {
-    ! grep -qsE '^[0-9]+ \((gaspi_run|gaspi_keeper|gaspi_pulse|ssh|srun|rank)\) [^Z]' /proc/[0-9]*/stat
+    ! grep -qsE '^[0-9]+ \((gaspi_run|gaspi_keeper|gaspi_pulse|signal_witness|ssh|srun|rank)\) [^Z]' /proc/[0-9]*/stat
 }
 
 heat_is_right() {

@@ -45,9 +45,10 @@ static bool unpack(struct input input, unsigned self, struct plan *plan)
 static void check_tree(const struct plan *plan)
 {
     REQUIRE(plan->self < plan->host_count && argv_count(plan->hosts) == plan->host_count);
-    REQUIRE(plan->local_count <= plan->rank_count && plan->command[0]);
+    REQUIRE(plan->local_count <= plan->rank_count && plan->input_rank < plan->rank_count);
     for (unsigned rank = 0; rank < plan->rank_count; rank++)
-        REQUIRE(plan->host_of[rank] < plan->host_count);
+        REQUIRE(plan->host_of[rank] < plan->host_count &&
+                plan->apps[plan_app_of(plan, rank)].command[0]);
     unsigned children = 0;
     for (unsigned host = 1; host < plan->host_count; host++)
         children += plan_parent_of(plan, host) == plan->self;

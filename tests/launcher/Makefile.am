@@ -3,7 +3,9 @@ launcher_scripts = \
 	tests/launcher/wireup.sh \
 	tests/launcher/open_mpi.sh \
 	tests/launcher/output.sh \
+	tests/launcher/placing.sh \
 	tests/launcher/sandboxes.sh \
+	tests/launcher/signals.sh \
 	tests/launcher/starting.sh \
 	tests/launcher/stuck.sh
 
@@ -19,6 +21,10 @@ tests_launcher_dumped_LDFLAGS = -no-install
 
 tests_launcher_stuck_LDADD = libGPI2.la
 tests_launcher_stuck_LDFLAGS = -no-install
+
+check_PROGRAMS += tests/launcher/survivor
+tests_launcher_survivor_LDADD = libGPI2.la
+tests_launcher_survivor_LDFLAGS = -no-install
 
 tests_launcher_rank_SOURCES = tests/launcher/rank.c
 tests_launcher_rank_LDADD = libruntime.la

@@ -33,6 +33,25 @@ test_continue_policy() {
     holds out '0 exited, 1 failed'
 }
 
+test_policy_of_the_site() {
+    GASPI_ON_FAILURE=abort run 4 -n 2 sh -c '[ $GASPI_RANK = 1 ] && exit 4; exec sleep 600'
+    GASPI_ON_FAILURE=abort run 0 -n 2 --on-failure continue rank wireup 0:die outlive
+    GASPI_ON_FAILURE=never run 2 -n 1 true
+    says 'root|abort|continue'
+}
+
+test_status_of_rank_0() {
+    run 0 -n 2 --exit-status=root rank wireup 1:die outlive
+    says 'rank 1 .* signal 9'
+    run 5 -n 2 --exit-status=root sh -c '[ $GASPI_RANK = 1 ] && exit 4; rank wireup outlive; exit 5'
+}
+
+test_ranks_that_fail_while_they_are_killed() {
+    run 0 -n 4 survivor kills
+    same "$(grep -c ^gaspi_run err)" 0
+    run 0 -n 4 --on-failure abort survivor kills
+}
+
 # The launcher is held up, and so finds both ranks dead.
 test_first_failure_decides() {
     run 4 -n 3 sh -c 'echo $$ >rank$GASPI_RANK; echo >>ranks

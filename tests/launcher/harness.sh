@@ -3,7 +3,8 @@
 set -u
 export LC_ALL=C
 export TSAN_OPTIONS=atexit_sleep_ms=0:${TSAN_OPTIONS-} # else a second for each job
-unset GASPI_SET_NUMA_SOCKET GASPI_REMOTE_SHELL SLURM_JOB_NODELIST PBS_NODEFILE
+unset GASPI_SET_NUMA_SOCKET GASPI_REMOTE_SHELL GASPI_ON_FAILURE SLURM_JOB_NODELIST PBS_NODEFILE
+unset SLURM_CPUS_PER_TASK OMP_PROC_BIND OMP_PLACES KMP_AFFINITY
 PATH=$PWD:$PWD/tests/launcher:$PATH # the top of the build tree
 launcher_tests=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 export launcher_tests
@@ -85,6 +86,16 @@ reports() {
     has_no_job_directory || kill -USR1 "$job"
     sleep 0.05
     return 1
+}
+
+# counts_signals SIGNAL...: a rank's script that prints those it gets, until the file `done` exists
+counts_signals() {
+    local signal
+    for signal; do
+        echo "trap 'echo $signal' $signal"
+    done
+    # shellcheck disable=SC2016 # the rank expands it
+    echo 'echo $PPID >>ready; until [ -e done ]; do sleep 0.02; done 2>/dev/null; exit 0'
 }
 
 # explains_deadlock OPTION...: for eight ranks

@@ -178,6 +178,11 @@ static void stop(void)
     (void)raise(SIGSTOP);
 }
 
+static void await_signal(void)
+{
+    pause();
+}
+
 static void kill_last(void)
 {
     require(bootstrap_kill((gaspi_rank_t)(job->rank_count - 1)), "the request went out");
@@ -251,6 +256,7 @@ static void take_step(const char *name)
         {"leave", leave},
         {"resume", resume_last},
         {"stop", stop},
+        {"pause", await_signal},
         {"layout", print_layout},
         {"kill", kill_last},
         {"job", start_job},

@@ -53,6 +53,24 @@ test_long_lists_are_cut() {
     same $? 143
 }
 
+# Side by side, as each takes over 10 s. ThreadSanitizer has a thread that never comes to rest.
+test_a_failed_job_ends_only_if_it_is_stuck() {
+    local mode modes=(timed main_works thread_works)
+    [[ ${CFLAGS-} == *=thread* ]] || modes+=(blocks joins)
+    for mode in "${modes[@]}"; do
+        { gaspi_run --timeout 60 -n 3 survivor "$mode" >"$mode.out" 2>"$mode.err"; echo $? >>statuses; } &
+    done
+    wait
+    same "$(sort -u statuses)" 3
+    for mode in "${modes[@]}"; do
+        case $mode in
+        blocks | joins) grep -q 'ranks 0-1: blocked in gaspi_notify_waitsome' "$mode.err" || fail "$mode: no report" ;;
+        *) same "$(wc -l <"$mode.err")" 1 ;;
+        esac
+    done
+    holds main_works.out finished finished
+}
+
 test_bad_timeouts() {
     local value
     for value in 0 -1 nan 5s '' 1e10; do
