@@ -79,7 +79,8 @@ static void make_masks(const struct binding_request *request)
 static hwloc_topology_t load_topology(void)
 {
     static const char name[] = "HWLOC_PLUGINS_PATH";
-    char *users = getenv(name) ? must_have(strdup(getenv(name))) : NULL;
+    const char *value = getenv(name);
+    char *users = value ? must_have(strdup(value)) : NULL;
     setenv(name, "", 1);
     hwloc_topology_t topology = topology_load(false);
     if (users)

@@ -307,7 +307,7 @@ static bool take_app(struct section *section, struct cmd_line *options)
     int end = program + 1;
     if (program > 1 && strcmp(section->words[program - 1], "--") == 0)
         end = section->count;
-    while (end < section->count && !starts_app(section->words + end))
+    while (section->words[end] && !starts_app(section->words + end))
         end++;
     *section = (struct section){section->count - end, section->words + end};
     return true;

@@ -180,7 +180,7 @@ void plan_make(const struct cmd_line *options, struct plan *plan)
     if (plan->host_count == 1)
         return;
     plan->remote_shell = choose_remote_shell(is_in_slurm || plan->has_signal_step);
-    plan->gpu_counts = must_have(calloc(plan->host_count, sizeof *plan->gpu_counts));
+    plan->gpu_counts = must_have(calloc(plan->host_count + 1, sizeof *plan->gpu_counts));
     if (!*plan->remote_shell && !plan->has_signal_step)
         slurm_count_gpus(plan->hosts + 1, plan->gpu_counts + 1);
     plan->launcher = realpath("/proc/self/exe", NULL);

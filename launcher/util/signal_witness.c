@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "common/clock.h"
-#include "launcher/util/reaper.h"
 
 /* A signal that the job has not acted on by then was not meant for it. */
 #define MEMORY (5 * SECOND)
@@ -17,11 +16,11 @@
 /* The kernel delivers standard signals first, so the answer to this one follows them all. */
 #define PROBE SIGRTMIN
 
-static pid_t witness;
+static pid_t witness, parent;
 /* Shared with the witness. By signal: when it last came, or 0. */
 static _Atomic uint64_t *arrivals;
 
-static _Noreturn void run_witness(pid_t parent, const sigset_t *signals)
+static _Noreturn void run_witness(const sigset_t *signals)
 {
     /* A signal that goes to gaspi_run by its name or command line misses the ranks. */
     prctl(PR_SET_NAME, "signal_witness");
@@ -44,10 +43,10 @@ void signal_witness_start(pid_t group, sigset_t signals)
     sigset_t before;
     sigaddset(&signals, PROBE);
     sigprocmask(SIG_BLOCK, &signals, &before);
-    pid_t parent = getpid();
+    parent = getpid();
     witness = fork();
     if (witness == 0)
-        run_witness(parent, &signals);
+        run_witness(&signals);
     sigprocmask(SIG_SETMASK, &before, NULL);
     if (witness > 0 && group != 0)
         setpgid(witness, group);
@@ -62,7 +61,7 @@ void signal_witness_end(void)
 bool signal_witness_has_seen(int signal)
 {
     /* Only while the reaper lives is the id sure to be the witness's. */
-    if (witness <= 0 || reaper_is_gone())
+    if (witness <= 0 || getppid() != parent)
         return false;
     uint64_t asked = clock_now();
     const struct timespec pause = clock_timespec(100 * MICROSECOND);

@@ -11,7 +11,7 @@ use_two_cpus() {
     read -r a b _ < <(sed -n 's/^Cpus_allowed_list:.//p' /proc/self/status |
         awk -v RS=, -F- '{ for (cpu = $1; cpu <= $NF; cpu++) printf "%d ", cpu }')
     [ "$b" ] || { echo "skipped: one CPU" && exit; }
-    taskset -pc "$a,$b" $BASHPID >/dev/null
+    taskset -pc "$a,$b" "$BASHPID" >/dev/null
     both=$(sed -n 's/^Cpus_allowed_list:.//p' /proc/self/status)
 }
 
@@ -42,7 +42,7 @@ test_ranks_that_bind_their_threads_get_shares() {
     use_two_cpus
     local setting
     for setting in OMP_PROC_BIND=true OMP_PLACES=cores KMP_AFFINITY=compact; do
-        run 0 -n 2 -x $setting sh -c "$show_cpus"
+        run 0 -n 2 -x "$setting" sh -c "$show_cpus"
         holds out "0 $a" "1 $b"
     done
     OMP_PROC_BIND=FALSE OMP_PLACES=cores run 0 -n 2 sh -c "$show_cpus"
@@ -54,7 +54,7 @@ test_progress_thread_takes_a_spare_cpu() {
     gaspi_run -n 1 --cpus-per-rank 1 sh -c 'echo $$; exec survivor idles' >out 2>err &
     eventually has_lines out 1
     eventually thread_has_cpus "$(<out)" farside "$b"
-    thread_has_cpus "$(<out)" survivor "$a" || fail "the rank is elsewhere"
+    same "$(sed -n 's/^Cpus_allowed_list:.//p' "/proc/$(<out)/status")" "$a"
     kill $!
     wait $!
     same $? 143

@@ -15,7 +15,7 @@ start() {
 finish() {
     sleep 0.5
     touch "done"
-    wait $job
+    wait "$job"
     same $? 0
     holds err
 }
@@ -36,8 +36,8 @@ test_each_signal_arrives_once_whichever_way_it_is_sent() {
 
 test_others_on_request() {
     start --forward-signals usr1,SIGTERM
-    kill -USR1 $job
-    kill -TERM $job
+    kill -USR1 "$job"
+    kill -TERM "$job"
     eventually has_lines out 4
     finish
     holds out USR1 USR1 TERM TERM
@@ -48,7 +48,7 @@ test_with_subagents() {
     gaspi_run -n 8 sh -c "$(counts_signals USR2)" >out 2>err &
     job=$!
     eventually has_lines ready 8
-    kill -USR2 $job
+    kill -USR2 "$job"
     eventually has_lines out 8
     finish
     same "$(wc -l <out)" 8
@@ -76,7 +76,7 @@ test_grace_lets_ranks_save_their_state() {
 test_a_job_that_loses_its_reaper_ends_even_if_sigterm_is_forwarded() {
     start --forward-signals TERM
     kill -KILL "$(sed -n 's/^PPid:\t//p' "/proc/$(head -n 1 ready)/status")"
-    wait $job
+    wait "$job"
     eventually all_gone ready
 }
 
