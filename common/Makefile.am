@@ -11,6 +11,8 @@ libruntime_la_SOURCES += \
 	common/launch/fd_passing.h \
 	common/launch/machinefile.c \
 	common/launch/machinefile.h \
+	common/launch/pmi_wire.c \
+	common/launch/pmi_wire.h \
 	common/launch/poll_until.c \
 	common/launch/poll_until.h \
 	common/launch/protocol.h \

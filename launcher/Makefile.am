@@ -86,6 +86,12 @@ liblauncher_la_SOURCES = \
 	launcher/plan/plan_make.h \
 	launcher/plan/slurm.c \
 	launcher/plan/slurm.h \
+	launcher/pmi/kvs.c \
+	launcher/pmi/kvs.h \
+	launcher/pmi/pmi_server.c \
+	launcher/pmi/pmi_server.h \
+	launcher/pmi/process_mapping.c \
+	launcher/pmi/process_mapping.h \
 	launcher/pmix/modex.c \
 	launcher/pmix/modex.h \
 	launcher/pmix/nspace.c \

@@ -12,21 +12,37 @@
 struct fence {
     struct list_node node;
     struct buffer bytes; /* the members, then the data */
+    bool is_pmi;
     pmix_status_t status;
-    unsigned settled; /* no rank below this is waited for */
-    bool has_arrived[];
+    unsigned settled;   /* no rank below this is waited for */
+    bool has_arrived[]; /* by host, or for PMI-1 by rank */
 };
 
 static struct list fences; /* the oldest first */
 
-/* The oldest fence with the packet's members in which its host has yet to arrive, or a new one. */
+static size_t members_size(const struct plan *plan, const struct packet *packet)
+{
+    return packet->detail == FENCE_PMI ? 0 : fence_members_size(plan);
+}
+
+static unsigned sender_of(const struct packet *packet)
+{
+    return packet->detail == FENCE_PMI ? packet->rank : packet->from;
+}
+
+/* The oldest fence with the packet's members in which its sender has yet to arrive, or a new one.
+ */
 static struct fence *find_or_add(const struct plan *plan, const struct packet *packet)
 {
-    size_t size = fence_members_size(plan);
+    size_t size = members_size(plan, packet);
+    bool is_pmi = packet->detail == FENCE_PMI;
     LIST_FOR_EACH (open, &fences, struct fence, node)
-        if (!open->has_arrived[packet->from] && memcmp(open->bytes.bytes, packet->bytes, size) == 0)
+        if (open->is_pmi == is_pmi && !open->has_arrived[sender_of(packet)] &&
+            (is_pmi || memcmp(open->bytes.bytes, packet->bytes, size) == 0))
             return open;
-    struct fence *fence = must_have(calloc(1, sizeof *fence + plan->host_count * sizeof(bool)));
+    size_t sender_count = is_pmi ? plan->rank_count : plan->host_count;
+    struct fence *fence = must_have(calloc(1, sizeof *fence + sender_count * sizeof(bool)));
+    fence->is_pmi = is_pmi;
     must_add(&fence->bytes, packet->bytes, size);
     list_append(&fences, &fence->node);
     return fence;
@@ -34,18 +50,21 @@ static struct fence *find_or_add(const struct plan *plan, const struct packet *p
 
 void fences_arrive(const struct plan *plan, const struct packet *packet)
 {
-    size_t size = fence_members_size(plan);
+    size_t size = members_size(plan, packet);
     if (packet->size < size)
         return;
     struct fence *fence = find_or_add(plan, packet);
-    fence->has_arrived[packet->from] = true;
-    must_add(&fence->bytes, (const char *)packet->bytes + size, packet->size - size);
+    fence->has_arrived[sender_of(packet)] = true;
+    if (packet->size > size)
+        must_add(&fence->bytes, (const char *)packet->bytes + size, packet->size - size);
     if (fence->status == PMIX_SUCCESS)
         fence->status = packet->value;
 }
 
 static bool is_absent(const struct plan *plan, const struct fence *fence, unsigned rank)
 {
+    if (fence->is_pmi)
+        return !fence->has_arrived[rank];
     unsigned char members = (unsigned char)fence->bytes.bytes[rank / 8];
     return (members >> rank % 8 & 1) && !fence->has_arrived[plan->host_of[rank]];
 }
@@ -62,6 +81,7 @@ static bool try_close(const struct plan *plan, struct fence *fence,
     router_send((struct packet){.kind = PACKET_FENCED,
                                 .to = EVERY_HOST,
                                 .value = fence->status,
+                                .detail = fence->is_pmi ? FENCE_PMI : FENCE_PMIX,
                                 .bytes = fence->bytes.bytes,
                                 .size = fence->bytes.size});
     return true;

@@ -67,6 +67,10 @@ enum packet_kind {
 };
 enum { SPARE_CHILDREN = 1 };
 
+/* The `detail` of a fence. In PMI-1's barrier all ranks take part, so it has no bits, and each
+ * `rank` arrives by itself. */
+enum fence_kind { FENCE_PMIX, FENCE_PMI };
+
 /* How a rank has ended, and what the code that goes with it means. */
 enum end_kind {
     END_EXITED,         /* the code is the exit status */

@@ -20,6 +20,7 @@
 #include "launcher/node/rank_status.h"
 #include "launcher/node/spawn.h"
 #include "launcher/node/subagent.h"
+#include "launcher/pmi/pmi_server.h"
 #include "launcher/pmix/modex.h"
 #include "launcher/pmix/server.h"
 #include "launcher/util/descendants.h"
@@ -75,6 +76,7 @@ static void start_serving(void)
                                   : must_format("%s", agent.directory);
     environment_name_agent(place);
     clients_start(agent.own, place, &agent.activity, agent.poller);
+    pmi_server_start(agent.own.count, agent.poller);
     free(place);
 }
 
@@ -166,6 +168,7 @@ static bool serve_ranks(void)
     for (int i = epoll_wait(agent.poller, events, COUNT_OF(events), 0); i-- > 0;)
         if (events[i].data.ptr)
             clients_work(events[i].data.ptr);
+    pmi_server_work();
     return reap();
 }
 
@@ -307,7 +310,9 @@ static void tell_ranks(const struct packet *packet)
         clients_note_exit_states(packet);
     if (packet->kind == PACKET_ALL_RECORDS && agent.own.count > 0)
         clients_note_records(packet);
-    if (job_plan->local_count > 0 && !agent.is_subagent)
+    if (packet->kind == PACKET_FENCED && packet->detail == FENCE_PMI)
+        pmi_server_end_barrier(packet);
+    else if (job_plan->local_count > 0 && !agent.is_subagent)
         modex_receive(packet);
 }
 

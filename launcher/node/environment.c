@@ -78,6 +78,14 @@ void environment_name_agent(const char *place)
     set(must_format(AGENT_VARIABLE "=%s", place));
 }
 
+void environment_name_pmi_fd(int fd)
+{
+    set(must_format("PMI_FD=%d", fd));
+    set(must_format("PMI_SIZE=%u", job_plan->rank_count));
+    /* MPICH 5 refuses to choose when it finds the variables of both PMI-1 and PMIx. */
+    set_default(must_format("MPIR_CVAR_PMI_VERSION=1"));
+}
+
 void environment_register_rank(unsigned rank, unsigned local_rank)
 {
     if (!contacts[local_rank])
@@ -87,6 +95,7 @@ void environment_register_rank(unsigned rank, unsigned local_rank)
 char **environment_of(unsigned rank, unsigned local_rank)
 {
     set(must_format("GASPI_RANK=%u", rank));
+    set(must_format("PMI_RANK=%u", rank));
     set(must_format("GASPI_SOCKET=%u", local_rank));
     set(must_format(PROGRESS_CPUS_VARIABLE "=%s", cpu_masks_for_progress(local_rank)));
     environment_register_rank(rank, local_rank);

@@ -17,19 +17,21 @@
 #include "launcher/node/environment.h"
 #include "launcher/node/program.h"
 #include "launcher/plan/plan.h"
+#include "launcher/pmi/pmi_server.h"
 #include "launcher/util/fatal.h"
 #include "launcher/util/rlimits.h"
 
-/* A rank costs two pipes and a connection, and one more to the PMIx server if it also uses MPI. */
-enum { DESCRIPTORS_PER_RANK = 3, DESCRIPTORS_OF_AGENT = 36, DESCRIPTORS_OF_SUBAGENT = 16 };
+/* A rank costs two pipes and two connections, and one more to the PMIx server with Open MPI. */
+enum { DESCRIPTORS_PER_RANK = 4, DESCRIPTORS_OF_AGENT = 38, DESCRIPTORS_OF_SUBAGENT = 18 };
 
 static int *inherited_fds; /* ascending, and then INT_MAX */
+static int pmi_fd = 10;    /* in every rank; scripts use the lower numbers */
 static int *exec_errors;   /* by rank, shared with the children */
 
 struct child {
     unsigned rank, local_rank;
     pid_t parent;
-    int streams[3];
+    int streams[3], pmi_socket;
     char **environment;
 };
 
@@ -69,10 +71,25 @@ static void note_inherited_fds(void)
     inherited_fds[count] = INT_MAX;
 }
 
+/* From then on it counts as inherited. */
+static void reserve_pmi_fd(void)
+{
+    size_t count = 0;
+    for (; inherited_fds[count] != INT_MAX; count++)
+        pmi_fd += inherited_fds[count] == pmi_fd;
+    inherited_fds = must_have(reallocarray(inherited_fds, count + 2, sizeof *inherited_fds));
+    inherited_fds[count + 1] = INT_MAX;
+    for (; count > 0 && inherited_fds[count - 1] > pmi_fd; count--)
+        inherited_fds[count] = inherited_fds[count - 1];
+    inherited_fds[count] = pmi_fd;
+    environment_name_pmi_fd(pmi_fd);
+}
+
 unsigned spawn_prepare(const char *directory)
 {
     note_inherited_fds();
     environment_prepare(directory);
+    reserve_pmi_fd();
     /* For this process alone, whose PMIx server would spend longer on hwloc's plugins than a job
      * takes to start. */
     setenv("HWLOC_PLUGINS_PATH", "", 1);
@@ -131,6 +148,8 @@ static void become_rank(const struct child *child)
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
         if (dup2(child->streams[fd], fd) < 0)
             return;
+    if (dup2(child->pmi_socket, pmi_fd) < 0 || fcntl(pmi_fd, F_SETFD, 0) != 0)
+        return;
     if (!cpu_masks_apply(child->local_rank) ||
         (job_plan->changes_directory && chdir(job_plan->working_directory) != 0))
         return;
@@ -151,6 +170,7 @@ pid_t spawn_rank(unsigned rank, unsigned local_rank)
         .local_rank = local_rank,
         .parent = getpid(),
         .streams = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO},
+        .pmi_socket = pmi_server_connect(rank),
         .environment = environment_of(rank, local_rank),
     };
     /* A debugger needs the terminal itself, for its prompt. */
@@ -165,6 +185,7 @@ pid_t spawn_rank(unsigned rank, unsigned local_rank)
         exec_errors[rank] = errno;
         _exit(STATUS_CANNOT_RUN);
     }
+    close(child.pmi_socket);
     if (is_piped) {
         close(child.streams[STDOUT_FILENO]);
         close(child.streams[STDERR_FILENO]);

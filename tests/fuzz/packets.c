@@ -68,14 +68,19 @@ static enum child_link_state feed(struct input output, size_t piece_size)
     return state;
 }
 
+static size_t members_size(const struct packet *fence)
+{
+    return fence->detail == FENCE_PMI ? 0 : fence_members_size(&plan);
+}
+
 void router_send(struct packet packet)
 {
     if (packet.kind == PACKET_LOST) { /* the link's own report */
         REQUIRE(packet.detail == CHILD);
         return;
     }
-    REQUIRE(packet.kind == PACKET_FENCED && packet.size >= fence_members_size(&plan));
-    fence_bytes -= packet.size - fence_members_size(&plan);
+    REQUIRE(packet.kind == PACKET_FENCED && packet.size >= members_size(&packet));
+    fence_bytes -= packet.size - members_size(&packet);
 }
 
 /* A rank must be able to read the round, and find each record as it came. */
@@ -110,7 +115,7 @@ static void decode(struct record_exchange *exchange, const struct packet *packet
     } else if (packet->kind == PACKET_ENDED) {
         record_exchange_note_end(exchange, packet->rank, packet->value != 0);
     } else if (packet->kind == PACKET_FENCE) {
-        fence_bytes += packet->size - smaller(packet->size, fence_members_size(&plan));
+        fence_bytes += packet->size - smaller(packet->size, members_size(packet));
         fences_arrive(&plan, packet);
     }
     fences_try_close(&plan, exchange->exit_states);

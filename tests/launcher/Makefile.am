@@ -40,5 +40,6 @@ tests_launcher_units_SOURCES = \
 	tests/launcher/test_cmd_line.c \
 	tests/launcher/test_packet.c \
 	tests/launcher/test_policy.c \
+	tests/launcher/test_process_mapping.c \
 	tests/launcher/units.c \
 	tests/launcher/units.h

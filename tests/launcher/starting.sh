@@ -107,7 +107,8 @@ test_signals_are_as_by_default() {
 
 test_descriptors_are_the_users() {
     exec 9</dev/null
-    local list='for fd in $(seq 0 200); do [ ! -e /proc/$$/fd/$fd ] || printf "$fd "; done; echo'
+    local list='for fd in $(seq 0 200); do [ ! -e /proc/$$/fd/$fd ] || [ $fd = "$PMI_FD" ] ||
+        printf "$fd "; done; echo'
     # Late ranks start while the server has connections to early ones.
     run 0 -n 24 sh -c "$list; exec rank pmix wireup"
     same "$(sort -u out)" "$(sh -c "$list")"

@@ -11,5 +11,6 @@ TCase *machinefile_tests(void);
 TCase *cmd_line_tests(void);
 TCase *packet_tests(void);
 TCase *policy_tests(void);
+TCase *process_mapping_tests(void);
 
 #endif
