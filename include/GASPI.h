@@ -48,14 +48,15 @@ gaspi_return_t gaspi_version(float * /*version*/);
 /*
  * Joining and leaving a job.
  *
- * A job is a fixed set of processes, its ranks, which gaspi_run or another launcher starts.
+ * A job is a fixed set of processes, its ranks, which gaspi_run or another launcher starts. A
+ * program that is started by itself is a job of one rank.
  *
  * A rank's death neither ends nor hangs the others. Each of them comes to see it as
  * GASPI_STATE_CORRUPT in the state vector, for good. A rank that is slow, or has left in good
  * order, is not marked. Two living ranks whose connection has lost data mark only each other.
  *
- * - GASPI_ERR_ENV: No launcher started the process, or a variable of its environment has a bad
- *   value.
+ * - GASPI_ERR_ENV: The process is one of several tasks of a launcher that offers neither PMIx nor
+ *   PMI-1, or a variable of its environment has a bad value.
  * - GASPI_ERR_INITED: The library is initialised already.
  * - GASPI_ERR_SN_PORT, GASPI_ERR_SN: In a start without a launcher, the port is in use, or a rank
  *   has left.

@@ -1,4 +1,4 @@
-/* Going on after ranks have died. The conventions of GASPI.h apply. */
+/* Going on after ranks have died, or giving up. The conventions of GASPI.h apply. */
 #ifndef GASPIX_RECOVERY_H
 #define GASPIX_RECOVERY_H
 
@@ -32,6 +32,21 @@ extern "C" {
  * the new group have put in; NULL counts as all ones. */
 gaspi_return_t gaspix_group_shrink(gaspi_group_t /*group*/, gaspi_group_t * /*survivors*/,
                                    unsigned long * /*flags*/, gaspi_timeout_t /*timeout*/);
+
+/*
+ * End the whole job.
+ *
+ * An extension of Farside's. It may be called in any phase, also before gaspi_proc_init, and ends
+ * every rank whatever the failure policy. It flushes the caller's C streams, but no Fortran units,
+ * and runs no exit handlers.
+ *
+ * Without a launcher, the other ranks end as by gaspi_proc_kill. They can then be reached only
+ * between gaspi_proc_init and gaspi_proc_term. A child process of a rank ends only itself.
+ */
+
+/* Never returns. The caller and gaspi_run exit with `status`, and other launchers are asked to. As
+ * with exit, only its low byte counts, but a multiple of 256 other than 0 gives 1. */
+void gaspix_abort(int /*status*/);
 
 #ifdef __cplusplus
 }

@@ -294,3 +294,13 @@ EXTENSION(gaspix_eq_wait,
      (eq, room, events, got, timeout), (eq), timeout, UNTIMED,
      show_poll_result(&span, "events", *got))
 // clang-format on
+
+__typeof__(gaspix_abort) real_gaspix_abort;
+void gaspix_abort(int status)
+{
+    const uint64_t values[] = {(uint64_t)status & 0xff};
+    struct trace_span span = {.name = "gaspix_abort", .keys = "status", .values = values};
+    if (is_tracing())
+        span_begin(&span, GASPI_BLOCK);
+    real_gaspix_abort(status);
+}

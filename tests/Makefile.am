@@ -15,6 +15,7 @@ include tests/fuzz/Makefile.am
 include tests/models/Makefile.am
 include tests/scale/Makefile.am
 include tests/hosted/Makefile.am
+include tests/pmi/Makefile.am
 include tests/coll/ucc/Makefile.am
 
 TESTS += tests/common/settings.test tests/install/install.test

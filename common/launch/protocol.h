@@ -48,6 +48,7 @@ enum control_kind {
     CONTROL_CONTINUE,         /* send SIGCONT to rank `value` */
     CONTROL_KILL_CALLED,      /* this rank has called gaspi_proc_kill for rank `value` */
     CONTROL_KILL,             /* send SIGKILL to rank `value`, which is no failure */
+    CONTROL_ABORT,            /* end the job with status `value` */
 };
 
 /* Behind it come 16 bits for each rank, which number the hosts in the order of their first ranks,

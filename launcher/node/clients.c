@@ -101,6 +101,11 @@ static void handle_message(struct client *client, struct control_head head, cons
     } else if (head.kind == CONTROL_KILL_CALLED && head.value < job_plan->rank_count) {
         router_send(
             (struct packet){.kind = PACKET_KILL_CALLED, .to = HEAD_NODE, .rank = head.value});
+    } else if (head.kind == CONTROL_ABORT) {
+        router_send((struct packet){.kind = PACKET_ABORTED,
+                                    .to = HEAD_NODE,
+                                    .rank = client->rank,
+                                    .value = (int)head.value});
     } else if ((head.kind == CONTROL_CONTINUE || head.kind == CONTROL_KILL) &&
                head.value < job_plan->rank_count) {
         router_send((struct packet){.kind = PACKET_SIGNAL,

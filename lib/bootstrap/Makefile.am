@@ -7,6 +7,15 @@ libruntime_la_SOURCES += \
 	lib/bootstrap/gaspi_run.c \
 	lib/bootstrap/launcher_pid.c \
 	lib/bootstrap/launcher_pid.h \
+	lib/bootstrap/other_launchers.c \
+	lib/bootstrap/other_launchers.h \
+	lib/bootstrap/pmi/allgather.c \
+	lib/bootstrap/pmi/allgather.h \
+	lib/bootstrap/pmi/connection.c \
+	lib/bootstrap/pmi/connection.h \
+	lib/bootstrap/pmi/mpi_state.c \
+	lib/bootstrap/pmi/mpi_state.h \
+	lib/bootstrap/pmi/pmi.c \
 	lib/bootstrap/pmix/client.c \
 	lib/bootstrap/pmix/client.h \
 	lib/bootstrap/pmix/events.c \
@@ -14,6 +23,7 @@ libruntime_la_SOURCES += \
 	lib/bootstrap/pmix/records.c \
 	lib/bootstrap/rank_marker.c \
 	lib/bootstrap/rank_marker.h \
+	lib/bootstrap/singleton.c \
 	lib/bootstrap/standalone/job_key.c \
 	lib/bootstrap/standalone/job_key.h \
 	lib/bootstrap/standalone/layout.c \

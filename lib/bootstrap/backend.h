@@ -17,9 +17,10 @@ struct backend {
     void (*forget)(void);
     const char *(*host_name)(gaspi_rank_t host);
     void (*report_ends)(void (*ended)(gaspi_rank_t rank, enum exit_state state));
-    bool (*leave)(void);      /* NULL where the launcher reports this rank's end */
-    void (*finish)(void);     /* or NULL */
-    const struct secret *key; /* NULL where a launcher keeps the records private */
+    bool (*leave)(void);           /* NULL where the launcher reports this rank's end */
+    void (*finish)(void);          /* or NULL */
+    bool (*abort_job)(int status); /* NULL without a launcher; may come before `join` */
+    const struct secret *key;      /* NULL where a launcher keeps the records private */
 };
 
 /* Sets `host_of`, and counts the ranks on this rank's host. */
@@ -35,6 +36,7 @@ static inline void job_place(struct job *job, const gaspi_rank_t *host_of)
     }
 }
 
-extern const struct backend launcher_backend, pmix_backend, standalone_backend;
+extern const struct backend launcher_backend, pmix_backend, pmi_backend, singleton_backend,
+    standalone_backend;
 
 #endif

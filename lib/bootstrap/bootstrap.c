@@ -1,4 +1,5 @@
-/* Chooses between gaspi_run, another launcher's PMIx server and GPI-2's variables. */
+/* Chooses between gaspi_run, another launcher's PMIx or PMI-1, GPI-2's variables and a singleton.
+ */
 #include "lib/bootstrap/bootstrap.h"
 
 #include <errno.h>
@@ -9,6 +10,7 @@
 #include "common/launch/protocol.h"
 #include "common/log.h"
 #include "lib/bootstrap/backend.h"
+#include "lib/bootstrap/other_launchers.h"
 #include "lib/bootstrap/rank_marker.h"
 
 enum { GPI2_NAME_COUNT = 4 };
@@ -41,19 +43,49 @@ static const struct backend *choose(void)
         (set_count < GPI2_NAME_COUNT ||
          starts_with(getenv("GASPI_MFILE"), getenv("PMIX_SERVER_TMPDIR"))))
         return &launcher_backend;
+    if (set_count == GPI2_NAME_COUNT)
+        return &standalone_backend;
+    /* mpiexec starts its daemons with srun, whose PMIx variables then reach the ranks. */
+    if (getenv("PMI_FD") && starts_with(getenv("PMIX_NAMESPACE"), "slurm.") &&
+        getenv("MPI_LOCALRANKID"))
+        return &pmi_backend;
     /* Without PMIX_NAMESPACE, PMIx_Init would make each rank a job of one. */
     if (getenv("PMIX_NAMESPACE"))
-        return set_count == GPI2_NAME_COUNT ? &standalone_backend : &pmix_backend;
-    if (getenv("SLURM_STEP_ID") && !getenv("GASPI_RANK"))
-        log_line("srun has started this program without PMIx; use `srun --mpi=pmix`, or "
-                 "`gaspi_run %s` inside the allocation",
-                 program_invocation_name);
-    else if (set_count == 0)
-        log_line("this program needs a launcher: start it with `gaspi_run -n RANKS %s`, "
-                 "`srun --mpi=pmix` or `mpirun`",
+        return &pmix_backend;
+    if (getenv("PMI_FD"))
+        return &pmi_backend;
+    const char *variable = getenv("GASPI_RANK") ? NULL : other_launcher_variable();
+    if (!variable)
+        return set_count == 0 ? &singleton_backend : &standalone_backend;
+    if (starts_with(variable, "SLURM_"))
+        log_line("srun has started this program without PMIx or PMI-1; use `srun --mpi=pmix`, "
+                 "`srun --mpi=pmi2`, or `gaspi_run %s` inside the allocation",
                  program_invocation_name);
     else
-        return &standalone_backend;
+        log_line("%s is set, so a launcher has started this program, but with neither PMIx nor "
+                 "PMI_FD; start it with `gaspi_run -n RANKS %s`",
+                 variable, program_invocation_name);
+    return NULL;
+}
+
+/* The variables that make this process a rank. NULL where its children cannot take its place: they
+ * lack the PMI-1 connection, or are jobs of their own. */
+static const char *const *names_for(const struct backend *chosen)
+{
+    if (!chosen || chosen == &pmi_backend || chosen == &singleton_backend)
+        return NULL;
+    return chosen == &standalone_backend || count_gpi2_variables() == GPI2_NAME_COUNT ? gpi2_names
+                                                                                      : pmix_names;
+}
+
+static const struct backend *choose_unless_child(void)
+{
+    const struct backend *chosen = choose();
+    const char *const *names = names_for(chosen);
+    if (!names || !rank_marker_is_inherited(names))
+        return chosen;
+    log_line("this program was started by a rank, and is not that rank; to make it a job of its "
+             "own, start it with gaspi_run");
     return NULL;
 }
 
@@ -62,19 +94,12 @@ gaspi_return_t bootstrap_join(const gaspi_config_t *config, struct futex_event *
 {
     static bool is_chosen;
     if (!is_chosen)
-        backend = choose();
-    const char *const *names =
-        backend == &standalone_backend || count_gpi2_variables() == GPI2_NAME_COUNT ? gpi2_names
-                                                                                    : pmix_names;
-    if (!is_chosen && backend && rank_marker_is_inherited(names)) {
-        log_line("this program was started by a rank, and is not that rank; to make it a job of "
-                 "its own, start it with gaspi_run");
-        backend = NULL;
-    }
+        backend = choose_unless_child();
     gaspi_return_t status = backend ? backend->join(config, wakeup, job) : GASPI_ERR_ENV;
     bool was_chosen = is_chosen;
     is_chosen = status == GASPI_SUCCESS || status == GASPI_TIMEOUT;
-    if (is_chosen && !was_chosen)
+    const char *const *names = is_chosen && !was_chosen ? names_for(backend) : NULL;
+    if (names)
         rank_marker_set(names);
     if (status == GASPI_SUCCESS)
         joined = *job;
@@ -122,6 +147,12 @@ void bootstrap_report_ends(void (*ended)(gaspi_rank_t rank, enum exit_state stat
 {
     if (backend)
         backend->report_ends(ended);
+}
+
+bool bootstrap_abort(int status)
+{
+    const struct backend *chosen = backend ? backend : choose_unless_child();
+    return chosen && chosen->abort_job && chosen->abort_job(status);
 }
 
 bool bootstrap_leave(void)

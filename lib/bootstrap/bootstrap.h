@@ -56,6 +56,9 @@ void bootstrap_resume(gaspi_rank_t rank);
  * other launchers. */
 bool bootstrap_kill(gaspi_rank_t rank);
 
+/* Asks the launcher to end the job, also before it is joined. False if there is none to ask. */
+bool bootstrap_abort(int status);
+
 /* Maps the memory in which gaspi_run reads what ranks wait for. NULL under other launchers. */
 void *bootstrap_map_activity(size_t size);
 

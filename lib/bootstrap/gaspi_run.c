@@ -180,7 +180,7 @@ static gaspi_return_t receive_welcome(uint32_t rank)
                            .host_count = (gaspi_rank_t)welcome.host_count,
                            .launcher = LAUNCHER_GASPI_RUN,
                            .outlives_ranks = welcome.outlives_ranks != 0,
-                           .launcher_pid = launcher_pid_find()};
+                           .launcher_pid = launcher_pid_find("PMIX_NAMESPACE")};
     gaspi_rank_t *host_of = calloc(own_job.rank_count, sizeof *host_of);
     own_job.host_of = host_of;
     if (!host_of || !buffer_extend(&names.entries, welcome.names_size, STARTUP_MEMORY) ||
@@ -288,6 +288,15 @@ void *bootstrap_map_activity(size_t size)
     return start == MAP_FAILED ? NULL : start;
 }
 
+/* The agent reads this before it reports the exit. */
+static bool abort_job(int status)
+{
+    static struct futex_event unwatched;
+    const struct job *job;
+    return join(NULL, &unwatched, &job) == GASPI_SUCCESS &&
+           tell(CONTROL_ABORT, (uint32_t)status, 0);
+}
+
 const struct backend launcher_backend = {
     .join = join,
     .publish = publish,
@@ -296,4 +305,5 @@ const struct backend launcher_backend = {
     .forget = forget,
     .host_name = host_name,
     .report_ends = exit_states_report,
+    .abort_job = abort_job,
 };

@@ -42,16 +42,16 @@ static pid_t parent_of(pid_t process)
     return end && strlen(end) > strlen(") S ") ? (pid_t)strtol(end + strlen(") S "), NULL, 10) : 0;
 }
 
-int launcher_pid_find(void)
+int launcher_pid_find(const char *variable)
 {
     char assignment[512];
     char self[16] = "";
-    const char *job_name = getenv("PMIX_NAMESPACE");
+    const char *value = getenv(variable);
     /* In the /proc of another PID namespace, our PIDs name other processes. */
-    if (!job_name || readlink("/proc/self", self, sizeof self - 1) < 0 ||
+    if (!value || readlink("/proc/self", self, sizeof self - 1) < 0 ||
         strtol(self, NULL, 10) != getpid())
         return 0;
-    (void)snprintf(assignment, sizeof assignment, "PMIX_NAMESPACE=%s", job_name);
+    (void)snprintf(assignment, sizeof assignment, "%s=%s", variable, value);
     for (pid_t process = getppid(); process > 1; process = parent_of(process)) {
         int fd = open_about(process, "environ");
         if (fd < 0)

@@ -1,4 +1,5 @@
 libruntime_la_SOURCES += \
+	lib/fault/abort.c \
 	lib/fault/detector.c \
 	lib/fault/detector.h \
 	lib/fault/kill.c \

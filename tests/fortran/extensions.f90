@@ -1,4 +1,5 @@
-! Calls every procedure of the module GASPIX on three ranks, and checks the results.
+! Calls every procedure of the module GASPIX on three ranks, and checks the results. With an argument,
+! rank 1 aborts the job.
 program extensions
   use, intrinsic :: ISO_C_BINDING
   use, intrinsic :: ISO_FORTRAN_ENV, only: error_unit
@@ -28,6 +29,7 @@ program extensions
   call begin('start')
   call ok(gaspi_proc_init(GASPI_BLOCK))
   call ok(gaspi_proc_rank(me))
+  if (command_argument_count() > 0 .and. me == 1) call gaspix_abort(7)
   next = int(mod(me + 1, 3), gaspi_rank_t)
   previous = int(mod(me + 2, 3), gaspi_rank_t)
   call ok(gaspi_segment_create(segment, 8 * word, GASPI_GROUP_ALL, GASPI_BLOCK, &

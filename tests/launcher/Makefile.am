@@ -1,4 +1,5 @@
 launcher_scripts = \
+	tests/launcher/abort.sh \
 	tests/launcher/ending.sh \
 	tests/launcher/wireup.sh \
 	tests/launcher/open_mpi.sh \
@@ -18,6 +19,10 @@ check_PROGRAMS += tests/launcher/rank tests/launcher/stuck tests/launcher/units
 check_PROGRAMS += tests/launcher/crash tests/launcher/dumped
 tests_launcher_dumped_LDADD = libGPI2.la
 tests_launcher_dumped_LDFLAGS = -no-install
+
+check_PROGRAMS += tests/launcher/aborter
+tests_launcher_aborter_LDADD = libGPI2.la
+tests_launcher_aborter_LDFLAGS = -no-install
 
 tests_launcher_stuck_LDADD = libGPI2.la
 tests_launcher_stuck_LDFLAGS = -no-install

@@ -54,6 +54,15 @@ test_a_program_that_a_rank_starts_is_no_rank() {
     holds err
 }
 
+test_abort_under_mpirun() {
+    local phase
+    for phase in before up after; do
+        under_mpirun -n 3 sh -c 'exec aborter $PMIX_RANK "$0" 7' "$phase"
+        same "$phase $? $(<file)" "$phase 7 unflushed"
+    done
+    rm -rf "${TMPDIR:?}"/* # Open MPI's
+}
+
 member=$PWD/tests/standalone/member
 
 # after_rank_1 STEP STEP_OF_RANK_0: rank 0 finishes its start only after rank 1 has taken its step.

@@ -52,7 +52,12 @@ static void count_end(gaspi_rank_t rank, enum exit_state state)
 
 static void join(void)
 {
-    if (bootstrap_join(NULL, &wakeup, &job) == GASPI_ERR_ENV)
+    gaspi_return_t status;
+    for (uint32_t armed = futex_event_arm(&wakeup);
+         (status = bootstrap_join(NULL, &wakeup, &job)) == GASPI_TIMEOUT;
+         armed = futex_event_arm(&wakeup))
+        futex_event_sleep(&wakeup, armed, 100 * SECOND);
+    if (status == GASPI_ERR_ENV)
         _exit(GASPI_ERR_ENV);
     const char *local_rank = getenv("GASPI_SOCKET");
     require(job && (job->host_count == 1) == (job->local_count == job->rank_count) &&

@@ -3,11 +3,31 @@
 # shellcheck disable=SC2016,SC2317 # ranks expand the quoted scripts, and the harness calls the tests
 # shellcheck source=tests/launcher/harness.sh
 . "$(dirname "$0")/harness.sh"
+heat=$PWD/examples/heat
 
 test_no_launcher() {
-    env -u PMIX_NAMESPACE rank join 2>err
-    same $? 3
-    says "needs a launcher.*gaspi_run -n"
+    local variables
+    for variables in '' SLURM_JOB_ID=1\ SLURM_NTASKS=8 SLURM_STEP_ID=0\ SLURM_STEP_NUM_TASKS=1; do
+        # shellcheck disable=SC2086 # one word for each
+        env -u PMIX_NAMESPACE $variables rank wireup records wireup records host >out 2>err
+        same $? 0
+        holds out '1 records'{,} "$HOSTNAME"
+        holds err
+    done
+    "$heat" 61 40 >out 2>err
+    grep -q 'matches the serial run' out || fail "another checksum"
+}
+
+test_one_of_several_tasks_is_no_job_of_one() {
+    local variables
+    for variables in SLURM_STEP_ID=0\ SLURM_STEP_NUM_TASKS={2,10} PMI_RANK=0\ PMI_SIZE=2 PMIX_RANK=0 \
+        OMPI_COMM_WORLD_RANK=0\ OMPI_COMM_WORLD_SIZE=2 FLUX_TASK_RANK=0\ FLUX_JOB_SIZE=2 \
+        PALS_RANKID=0 PMI_FD=0\ PMI_RANK=0\ PMI_SIZE=2; do
+        # shellcheck disable=SC2086 # one word for each
+        env -u PMIX_NAMESPACE $variables rank join 2>err
+        same "$variables: $?" "$variables: 3"
+        says gaspi_run
+    done
 }
 
 test_records_of_each_round() {

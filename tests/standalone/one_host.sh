@@ -228,6 +228,14 @@ test_init_after_a_death_fails() {
     says 0 "rank 1 on here was lost before this gaspi_proc_init"
 }
 
+test_abort() {
+    local rank
+    machines localhost{,,}
+    for rank in 0 1 2; do start_rank "$rank" "$top/tests/launcher/aborter" "$rank" up 7 "$port"; done
+    ends 7 1
+    ends 255 0 2
+}
+
 test_plain_srun() {
     start task SLURM_STEP_ID=0 SLURM_PROCID=1 GASPI_MFILE=machines "$bin/member" "$port" init
     ends "$ERR_ENV" task

@@ -165,7 +165,7 @@ static gaspi_return_t describe_job(void)
                       .rank_count = (gaspi_rank_t)size,
                       .launcher = LAUNCHER_FOREIGN,
                       .outlives_ranks = !does_failure_end_job(),
-                      .launcher_pid = launcher_pid_find()};
+                      .launcher_pid = launcher_pid_find("PMIX_NAMESPACE")};
     gaspi_rank_t *host_of = calloc(size, sizeof *host_of);
     if (!host_of || !exit_states_open(job.rank_count)) {
         free(host_of);
@@ -202,6 +202,12 @@ static void finish(void)
     PMIx_Finalize(NULL, 0);
 }
 
+static bool abort_job(int status)
+{
+    return (connected_process != 0 || connect_to_launcher()) &&
+           PMIx_Abort(status, "gaspix_abort", NULL, 0) == PMIX_SUCCESS;
+}
+
 const struct backend pmix_backend = {
     .join = join,
     .publish = records_publish,
@@ -211,4 +217,5 @@ const struct backend pmix_backend = {
     .host_name = hosts_name,
     .report_ends = exit_states_report,
     .finish = finish,
+    .abort_job = abort_job,
 };
