@@ -458,7 +458,8 @@ static void no_export_is_left_out(void)
         const char *plain = name + (*name == 'p');
         if (strncmp(plain, "gaspi", strlen("gaspi")) != 0 || !strchr(plain, '_'))
             continue;
-        if (!is_listed(strchr(plain, '_') + 1))
+        /* gaspix_abort has no bad arguments, and would end the test. */
+        if (!is_listed(strchr(plain, '_') + 1) && strcmp(plain, "gaspix_abort") != 0)
             fail(HERE, "%s is missing from interface.h", name);
         found++;
     }
