@@ -5,7 +5,7 @@
 
 #include "common/log.h"
 
-enum { DESCRIPTION_MAX = 128, PART_MAX = 48 };
+enum { PART_MAX = 48, DESCRIPTION_MAX = 4 * PART_MAX };
 
 static const struct pattern_traits {
     const char *name;
