@@ -74,7 +74,7 @@ void program_find_all(void)
         char **command = job_plan->apps[app].command;
         if (!programs[app].path)
             programs[app] = (struct program){find(*command), command};
-        if (job_plan->debug && rank == job_plan->input_rank)
+        if (plan_is_debugged(job_plan, rank))
             wrap_in_debugger(&programs[app]);
     }
     if (directory >= 0)
@@ -83,7 +83,7 @@ void program_find_all(void)
 
 const struct program *program_of(unsigned rank)
 {
-    if (job_plan->debug && rank == job_plan->input_rank)
+    if (plan_is_debugged(job_plan, rank))
         return &debugger;
     return &programs[plan_app_of(job_plan, rank)];
 }

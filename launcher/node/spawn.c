@@ -174,7 +174,7 @@ pid_t spawn_rank(unsigned rank, unsigned local_rank)
         .environment = environment_of(rank, local_rank),
     };
     /* A debugger needs the terminal itself, for its prompt. */
-    bool is_piped = rank != job_plan->input_rank || !job_plan->debug;
+    bool is_piped = !plan_is_debugged(job_plan, rank);
     if (is_piped)
         rank_pipes_connect(rank, &child.streams[STDOUT_FILENO]);
     cpu_masks_report(rank, local_rank);

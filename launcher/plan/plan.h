@@ -69,6 +69,11 @@ unsigned plan_app_of(const struct plan *plan, unsigned rank);
 /* By rank, allocated: the hosts as the ranks number them, in the order of their first ranks. */
 uint16_t *plan_number_hosts(const struct plan *plan);
 
+static inline bool plan_is_debugged(const struct plan *plan, unsigned rank)
+{
+    return plan->debug && rank == plan->input_rank;
+}
+
 static inline uint64_t plan_host_timeout(const struct plan *plan)
 {
     return plan->host_timeout_seconds * SECOND;
