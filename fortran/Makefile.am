@@ -65,15 +65,16 @@ examples_ring_LDADD = libGPI2.la
 examples_ring_LDFLAGS = -no-install
 
 check_PROGRAMS += tests/fortran/calls
-tests_fortran_calls_SOURCES = tests/fortran/calls.f90 tests/fortran/profiler.c
+tests_fortran_calls_SOURCES = tests/fortran/checks.inc tests/fortran/calls.f90 tests/fortran/profiler.c
 tests_fortran_calls_LDADD = libGPI2.la
 # With lazy binding, the loader can tell which functions were really called.
 tests_fortran_calls_LDFLAGS = -no-install -Wl,-z,lazy
 
 check_PROGRAMS += tests/fortran/extensions
-tests_fortran_extensions_SOURCES = tests/fortran/extensions.f90 tests/fortran/layouts.c
+tests_fortran_extensions_SOURCES = tests/fortran/checks.inc tests/fortran/extensions.f90 tests/fortran/layouts.c
 tests_fortran_extensions_LDADD = libGPI2.la
 tests_fortran_extensions_LDFLAGS = $(tests_fortran_calls_LDFLAGS)
+$(tests_fortran_calls_OBJECTS) $(tests_fortran_extensions_OBJECTS): tests/fortran/checks.inc
 
 $(examples_ring_OBJECTS) $(tests_fortran_calls_OBJECTS) $(tests_fortran_extensions_OBJECTS): \
 	$(fortran_modules)

@@ -49,19 +49,7 @@ program extensions
 
 contains
 
-  subroutine begin(name)
-    character(len=*), intent(in) :: name
-    topic = name
-    checks = 0
-  end subroutine
-
-  subroutine check(holds)
-    logical, intent(in) :: holds
-    checks = checks + 1
-    if (holds) return
-    write (error_unit, '("check ", i0, " of ", a, " has failed")') checks, trim(topic)
-    error stop 1
-  end subroutine
+  include 'checks.inc'
 
   subroutine ok(status)
     integer(gaspi_return_t), intent(in) :: status
