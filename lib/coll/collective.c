@@ -59,15 +59,20 @@ void collective_explain(const struct collective *collective, unsigned members, s
     signatures_explain(one, other);
 }
 
-gaspi_return_t collective_call_operator(struct collective *collective, void *result, void *first,
-                                        void *second, size_t size)
+gaspi_return_t collective_await_caller(struct collective *collective)
 {
-    if (!collective->background_end)
-        return reducer_call_operator(&collective->reducer, &collective->validity, result, first,
-                                     second, size);
     collective->obstacle = (struct obstacle){
         .wakeup = &runtime.wakeup, .awaited = runtime.job.rank, .patience = NEVER};
     return COLL_AGAIN;
+}
+
+gaspi_return_t collective_call_operator(struct collective *collective, void *result, void *first,
+                                        void *second, size_t size)
+{
+    return collective->background_end
+               ? collective_await_caller(collective)
+               : reducer_call_operator(&collective->reducer, &collective->validity, result, first,
+                                       second, size);
 }
 
 void collective_copy_some(struct coll_step *step, size_t most)

@@ -221,6 +221,9 @@ COLD gaspi_return_t collective_refuse_size(struct collective *collective, size_t
 COLD void collective_explain(const struct collective *collective, unsigned members,
                              struct signature one, struct signature other);
 
+/* What a step returns on the progress thread if only the program's next call can end it. */
+gaspi_return_t collective_await_caller(struct collective *collective);
+
 /* The program's operator. COLL_AGAIN on the progress thread. */
 gaspi_return_t collective_call_operator(struct collective *collective, void *result, void *first,
                                         void *second, size_t size);

@@ -244,10 +244,11 @@ static void create_given_up_and_begun_again(void)
         OK(gaspi_segment_delete(1));
         for (gaspi_rank_t rank = 1; rank < ranks; rank++)
             let_go(rank);
+        nap(50); /* the others must not end the creation with the deleted segment */
     } else {
         hold_back(1);
     }
-    new_segment(1, 8192);
+    POLL(gaspi_segment_create(1, 8192, ALL, GASPI_TEST, GASPI_MEM_INITIALIZED));
     pass_round(1, 4096, 5);
 }
 

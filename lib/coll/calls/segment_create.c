@@ -1,6 +1,4 @@
 /* gaspi_segment_create and gaspi_segment_use: the members of a group exchange descriptors. */
-#include <string.h>
-
 #include "common/shortage.h"
 #include "lib/coll/algorithms/algorithms.h"
 #include "lib/coll/calls/entry.h"
@@ -11,6 +9,42 @@
 
 /* By id: the generation of a segment whose collective creation has not been completed. */
 static _Atomic uint32_t unfinished[SEGMENT_IDS];
+
+/* The program may delete the segment after a timeout, and go on with a new one. */
+struct segment_offer {
+    struct descriptor exchanged, newest;
+    uint32_t known_generation; /* which all members have once the exchange is over */
+};
+
+static struct segment_offer *offer_of(const struct collective *collective)
+{
+    return (struct segment_offer *)collective->arrays.bytes;
+}
+
+static bool is_unfinished(const struct descriptor *descriptor)
+{
+    struct descriptor current;
+    return remote_segment_describe(descriptor->id, runtime.job.rank, &current) &&
+           current.generation == descriptor->generation &&
+           current.generation == unfinished[descriptor->id];
+}
+
+/* The progress thread must not let the members return with a segment that has been deleted. */
+static gaspi_return_t await_live_offer(struct collective *collective, struct coll_step *step)
+{
+    (void)step;
+    const struct segment_offer *offer = offer_of(collective);
+    bool is_live =
+        offer->newest.generation == offer->known_generation && is_unfinished(&offer->newest);
+    return is_live || !collective->background_end ? GASPI_SUCCESS
+                                                  : collective_await_caller(collective);
+}
+
+static gaspi_return_t confirm_offer(struct collective *collective)
+{
+    collective_add(collective, (struct coll_step){.run = await_live_offer});
+    return GASPI_SUCCESS;
+}
 
 /* After a failure, all are registered again. */
 static gaspi_return_t register_all(struct collective *collective)
@@ -27,29 +61,24 @@ static gaspi_return_t register_all(struct collective *collective)
 
 static gaspi_return_t begin(struct collective *collective, const struct descriptor *descriptor)
 {
-    static coll_phase *const phases[] = {small_allgather, register_all, round_synchronise, NULL};
+    static coll_phase *const phases[] = {small_allgather, register_all, confirm_offer,
+                                         round_synchronise, NULL};
     size_t total = collective->team->size * sizeof *descriptor;
-    if (scratch_reserve(collective, &collective->arrays, sizeof *descriptor) ||
+    if (scratch_reserve(collective, &collective->arrays, sizeof(struct segment_offer)) ||
         scratch_reserve(collective, &collective->copies, total) ||
         engine_begin(collective, (struct signature){sizeof *descriptor, GASPIX_COLL_ALLGATHER},
                      phases))
         return GASPI_ERR_MEMALLOC;
+    struct segment_offer *offer = offer_of(collective);
+    *offer = (struct segment_offer){*descriptor, *descriptor, descriptor->generation};
     collective->arguments = (struct coll_arguments){
-        .input = memcpy(collective->arrays.bytes, descriptor, sizeof *descriptor),
+        .input = (const char *)&offer->exchanged,
         .output = collective->copies.bytes,
         .received = {sizeof *descriptor, .largest = sizeof *descriptor, .total = total}};
     return GASPI_SUCCESS;
 }
 
-static bool is_unfinished(const struct descriptor *descriptor)
-{
-    struct descriptor current;
-    return remote_segment_describe(descriptor->id, runtime.job.rank, &current) &&
-           current.generation == descriptor->generation &&
-           current.generation == unfinished[descriptor->id];
-}
-
-/* `offered` is what an open exchange on the team has told the members, or NULL. */
+/* `offered` is the segment of an open creation on the team, or NULL. */
 static gaspi_return_t obtain(gaspi_segment_id_t id, size_t size, void *memory,
                              const struct descriptor *offered, struct descriptor *descriptor)
 {
@@ -68,25 +97,33 @@ static gaspi_return_t obtain(gaspi_segment_id_t id, size_t size, void *memory,
     return GASPI_SUCCESS;
 }
 
+/* The members must have a segment that replaces the exchanged one before they return. */
+static gaspi_return_t resume(struct collective *collective, const struct descriptor *descriptor,
+                             gaspi_timeout_t timeout)
+{
+    const struct team *team = collective->team;
+    struct segment_offer *offer = offer_of(collective);
+    offer->newest = *descriptor;
+    for (unsigned i = 0; offer->known_generation != descriptor->generation && i < team->size; i++) {
+        gaspi_return_t status = segment_register(descriptor->id, team->members[i], timeout);
+        if (status != GASPI_SUCCESS)
+            return status;
+    }
+    offer->known_generation = descriptor->generation;
+    return GASPI_SUCCESS;
+}
+
 static gaspi_return_t create_on(struct collective *collective, gaspi_segment_id_t id, size_t size,
                                 void *memory, struct waiter *waiter)
 {
-    const struct team *team = collective->team;
-    struct descriptor offered = {0};
     struct descriptor descriptor;
     bool is_resumed = collective->state != COLLECTIVE_CLOSED;
-    if (is_resumed)
-        memcpy(&offered, collective->arguments.input, sizeof offered);
-    gaspi_return_t status = obtain(id, size, memory, is_resumed ? &offered : NULL, &descriptor);
+    gaspi_return_t status =
+        obtain(id, size, memory, is_resumed ? &offer_of(collective)->newest : NULL, &descriptor);
     if (status != GASPI_SUCCESS)
         return status;
-    /* The segment on offer has been deleted since. The members must have this one before they
-     * return. */
-    if (is_resumed && offered.generation != descriptor.generation)
-        for (unsigned member = 0; member < team->size && status == GASPI_SUCCESS; member++)
-            status = segment_register(id, team->members[member], waiter->timeout);
-    if (status == GASPI_SUCCESS && !is_resumed)
-        status = begin(collective, &descriptor);
+    status = is_resumed ? resume(collective, &descriptor, waiter->timeout)
+                        : begin(collective, &descriptor);
     if (status == GASPI_SUCCESS)
         status = engine_finish(collective, waiter);
 
