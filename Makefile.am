@@ -85,6 +85,7 @@ include lib/net/Makefile.am
 include lib/fault/Makefile.am
 include lib/memory/Makefile.am
 include lib/rma/Makefile.am
+include lib/lock/Makefile.am
 include lib/events/Makefile.am
 include lib/coll/Makefile.am
 include lib/coll/shrink/Makefile.am

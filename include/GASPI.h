@@ -10,8 +10,9 @@
  *   continues the same operation, which takes effect once.
  * - A signal that the program handles neither fails it nor restarts its timeout.
  * - pthread_cancel acts inside it only while it waits in gaspi_notify_waitsome,
- *   gaspi_passive_send, gaspi_passive_receive or gaspix_eq_wait. The thread then holds nothing,
- *   and a message that has not been taken is withdrawn. On Soft-RoCE it can also end a post.
+ *   gaspi_passive_send, gaspi_passive_receive, gaspix_notify_take or gaspix_eq_wait. The thread
+ *   then holds nothing, and a message that has not been taken is withdrawn. On Soft-RoCE it can
+ *   also end a post.
  * - If it lacks memory or another resource, it names the cause and a remedy on stderr, and can be
  *   repeated. */
 #ifndef GASPI_H

@@ -27,6 +27,8 @@ libruntime_la_SOURCES += \
 	transports/stream/accept.h \
 	transports/stream/batch.c \
 	transports/stream/batch.h \
+	transports/stream/command_frames.c \
+	transports/stream/command_frames.h \
 	transports/stream/dial.c \
 	transports/stream/dial.h \
 	transports/stream/frame.h \

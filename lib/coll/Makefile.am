@@ -37,8 +37,6 @@ libruntime_la_SOURCES += \
 	lib/coll/engine/stall.h \
 	lib/coll/group.c \
 	lib/coll/group.h \
-	lib/coll/kernel.c \
-	lib/coll/kernel.h \
 	lib/coll/node/combine_tree.c \
 	lib/coll/node/combine_tree.h \
 	lib/coll/node/copy_way.c \

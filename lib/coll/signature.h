@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 #include "common/common.h"
-#include "lib/coll/kernel.h"
+#include "lib/util/kernel.h"
 
 struct signature {
     uint64_t size; /* in bytes; 0 if only sender and receiver know a block's */

@@ -2,6 +2,7 @@
 #include "lib/events/eq.h"
 #include "lib/events/monitor.h"
 #include "lib/events/watch.h"
+#include "lib/rma/request/follower.h"
 #include "lib/rma/tags.h"
 #include "lib/state/runtime.h"
 
@@ -61,6 +62,7 @@ static gaspi_return_t await(gaspix_eq_t handle, gaspi_number_t room, gaspix_even
         }
         if (waiter_should_check(&waiter))
             runtime_test_cancel(is_sleeper ? stop_sleeping : NULL, NULL);
+        followers_poll();
         tags_reap();
         if (eq->has_events)
             batch.count = eq_take(handle, room, events);

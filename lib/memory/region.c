@@ -87,6 +87,11 @@ struct region *region_hold_around(const void *start, size_t size)
     return found;
 }
 
+void region_retain(struct region *region)
+{
+    segment_of(region)->holders++;
+}
+
 void region_begin_loan(struct region *region)
 {
     segment_of(region)->holders++;

@@ -52,6 +52,8 @@ struct region *region_hold(gaspi_segment_id_t id);
 struct region *region_hold_around(const void *start, size_t size);
 /* The same for the library's threads, which have no RCU sections. */
 struct region *region_hold_served(gaspi_segment_id_t id, uint32_t generation);
+/* The same for one that the present RCU section has found. */
+void region_retain(struct region *region);
 void region_drop(struct region *region);
 /* The same, for runtime_test_cancel. */
 void region_drop_held(void *region);

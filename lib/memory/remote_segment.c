@@ -18,6 +18,8 @@ struct remote_segment *_Atomic *_Atomic remote_segments[SEGMENT_IDS];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct descriptor *descriptors[SEGMENT_IDS]; /* by rank; generation 0 means none */
 static struct remote_segment *retired;              /* replaced, but perhaps still being read */
+static struct remote_segment
+    *exposed; /* the same, and the program may still load and store there */
 
 /* For the progress thread alone: retired remote segments whose grace period has begun. */
 static struct remote_segment *closing;
@@ -53,16 +55,41 @@ static void close_retired(struct progress_task *task)
         progress_schedule(task, RETRY_DELAY);
 }
 
-/* With the lock. */
-static void retire(gaspi_segment_id_t id, gaspi_rank_t rank)
+/* With the lock, as are the next two. */
+static void close_later(struct remote_segment *old)
 {
     static struct progress_task task = {.run = close_retired};
-    if (!remote_segment_find(id, rank))
-        return;
-    struct remote_segment *old = atomic_exchange(&remote_segments[id][rank], NULL);
     old->next_retired = retired;
     retired = old;
     progress_request(&task);
+}
+
+static void retire(gaspi_segment_id_t id, gaspi_rank_t rank)
+{
+    if (!remote_segment_find(id, rank))
+        return;
+    struct remote_segment *old = atomic_exchange(&remote_segments[id][rank], NULL);
+    if (!old->is_exposed) {
+        close_later(old);
+        return;
+    }
+    old->next_retired = exposed;
+    exposed = old;
+}
+
+/* The program uses a newer segment of that id and rank, so it is done with the addresses of older
+ * ones. */
+static void end_exposures(const struct remote_segment *newer)
+{
+    for (struct remote_segment **link = &exposed, *old; (old = *link);) {
+        if (old->rank == newer->rank && old->descriptor.id == newer->descriptor.id &&
+            old->descriptor.generation != newer->descriptor.generation) {
+            *link = old->next_retired;
+            close_later(old);
+        } else {
+            link = &old->next_retired;
+        }
+    }
 }
 
 static void replace(gaspi_rank_t rank, const struct descriptor *descriptor)
@@ -155,8 +182,10 @@ static gaspi_return_t open_remote(gaspi_segment_id_t id, gaspi_rank_t rank)
     pthread_mutex_lock(&lock);
     bool is_wanted =
         !remote_segments[id][rank] && descriptors[id][rank].generation == descriptor.generation;
-    if (is_wanted)
+    if (is_wanted) {
         remote_segments[id][rank] = remote;
+        end_exposures(remote);
+    }
     pthread_mutex_unlock(&lock);
     if (!is_wanted)
         remote_segment_detach(remote);
@@ -206,11 +235,29 @@ gaspi_return_t remote_segment_get(gaspi_segment_id_t id, gaspi_rank_t rank,
     return status;
 }
 
+gaspi_return_t remote_segment_expose(gaspi_segment_id_t id, gaspi_rank_t rank, void **data)
+{
+    for (bool is_current = false; !is_current;) {
+        struct remote_segment *remote;
+        gaspi_return_t status = remote_segment_get(id, rank, &remote);
+        if (status != GASPI_SUCCESS)
+            return status;
+        pthread_mutex_lock(&lock);
+        if ((is_current = remote_segments[id][rank] == remote)) {
+            remote->is_exposed = remote->data && remote->transport;
+            *data = remote->data;
+        }
+        pthread_mutex_unlock(&lock);
+    }
+    return GASPI_SUCCESS;
+}
+
 void remote_segments_close(void)
 {
+    remote_segment_detach(exposed);
     remote_segment_detach(retired);
     remote_segment_detach(closing);
-    retired = closing = NULL;
+    exposed = retired = closing = NULL;
     grace_period = (struct grace_period){0};
     for (unsigned id = 0; id < SEGMENT_IDS; id++) {
         for (gaspi_rank_t rank = 0; remote_segments[id] && rank < runtime.job.rank_count; rank++)

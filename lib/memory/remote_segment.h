@@ -20,6 +20,9 @@ static inline struct remote_segment *remote_segment_find(gaspi_segment_id_t id, 
 /* As remote_segment_find, but attaches the segment if need be. */
 gaspi_return_t remote_segment_get(gaspi_segment_id_t id, gaspi_rank_t rank,
                                   struct remote_segment **remote);
+/* In an RCU section: the address of its data, or NULL. That stays mapped until a newer segment of
+ * that id and rank is attached. */
+gaspi_return_t remote_segment_expose(gaspi_segment_id_t id, gaspi_rank_t rank, void **data);
 /* False if nothing is registered. */
 bool remote_segment_describe(gaspi_segment_id_t id, gaspi_rank_t rank,
                              struct descriptor *descriptor);

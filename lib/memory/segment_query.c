@@ -71,6 +71,26 @@ gaspi_return_t pgaspi_segment_ptr(gaspi_segment_id_t id, gaspi_pointer_t *pointe
     return status ? status : runtime_leave(find_pointer(id, pointer));
 }
 
+static gaspi_return_t find_mapping(gaspi_segment_id_t id, gaspi_rank_t rank,
+                                   gaspi_pointer_t *pointer)
+{
+    if (!pointer)
+        return GASPI_ERR_NULLPTR;
+    if (rank >= runtime.job.rank_count)
+        return GASPI_ERR_INV_RANK;
+    rcu_read_lock();
+    gaspi_return_t status = remote_segment_expose(id, rank, pointer);
+    rcu_read_unlock();
+    return status;
+}
+
+gaspi_return_t gaspix_segment_ptr(gaspi_segment_id_t id, gaspi_rank_t rank,
+                                  gaspi_pointer_t *pointer)
+{
+    gaspi_return_t status = runtime_enter();
+    return status ? status : runtime_leave(find_mapping(id, rank, pointer));
+}
+
 static gaspi_return_t find_size(gaspi_segment_id_t id, gaspi_rank_t rank, gaspi_size_t *size)
 {
     if (!size)

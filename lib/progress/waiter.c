@@ -33,6 +33,7 @@ static enum wait_mode wait_mode;
 static enum cpu_supply cpu_supply;
 static bool host_is_crowded;
 static _Atomic bool are_interrupted;
+static _Atomic unsigned added_flags;
 
 /* What this thread's last yield has told it about its CPU. */
 static THREAD_LOCAL struct {
@@ -54,6 +55,13 @@ void waiters_open(const struct wait_hooks *new_hooks, enum wait_mode mode, enum 
     cpu_supply = supply;
     host_is_crowded = supply != CPUS_SUFFICE;
     are_interrupted = false;
+    added_flags = 0;
+}
+
+void waiters_receive_messages(void)
+{
+    if (!added_flags)
+        added_flags = WAIT_FOR_MESSAGE;
 }
 
 bool waiters_have_own_cpus(void)
@@ -80,6 +88,8 @@ uint64_t deadline_of(gaspi_timeout_t timeout)
 
 static bool receive(unsigned flags)
 {
+    /* Relaxed: the progress thread receives what a waiter does not. */
+    flags |= atomic_load_explicit(&added_flags, memory_order_relaxed);
     return hooks.receive && (hooks.receives_always | (flags & WAIT_FOR_MESSAGE)) &&
            hooks.receive(flags);
 }

@@ -77,6 +77,8 @@ enum cpu_supply {
 /* While no thread waits. */
 void waiters_open(const struct wait_hooks *hooks, enum wait_mode mode, enum cpu_supply supply);
 bool waiters_have_own_cpus(void);
+/* For a transport whose messages have begun to carry data: all waits get WAIT_FOR_MESSAGE. */
+void waiters_receive_messages(void);
 /* Ends all waits, present and future, with NOINIT. Signal-safe. */
 void waiters_interrupt(void);
 

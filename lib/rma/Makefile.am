@@ -16,6 +16,14 @@ libruntime_la_SOURCES += \
 	lib/rma/queue.h \
 	lib/rma/queue_table.c \
 	lib/rma/queue_table.h \
+	lib/rma/request/check.c \
+	lib/rma/request/check.h \
+	lib/rma/request/follower.c \
+	lib/rma/request/follower.h \
+	lib/rma/request/submit.c \
+	lib/rma/request/submit.h \
+	lib/rma/request/typed_atomic.c \
+	lib/rma/request/typed_atomic.h \
 	lib/rma/tags.c \
 	lib/rma/tags.h \
 	lib/rma/wait.c \

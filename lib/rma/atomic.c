@@ -11,8 +11,7 @@
 #include "lib/state/runtime.h"
 #include "lib/util/remote_access.h"
 
-/* Programs give up atomics that time out, so one that is sent is awaited even under GASPI_TEST. */
-enum { LEAST_TIMEOUT_MS = 2000, WORD = sizeof(uint64_t) };
+enum { WORD = sizeof(uint64_t) };
 
 /* An atomic in a NIC, and the RPC that its result answers. */
 struct pending_atomic {
@@ -125,12 +124,16 @@ static ALWAYS_INLINE bool cpu_may_act_unless(const struct remote_segment *remote
            !peer_is(remote->rank, PEER_CORRUPT);
 }
 
-/* The retry of an atomic that has timed out must collect it, and not repeat it. */
-static bool cpu_may_act(const struct remote_segment *remote)
+bool atomic_is_for_cpu(const struct remote_segment *remote, enum message_type type)
 {
-    return cpu_may_act_unless(remote, SEGMENT_NO_CPU_ATOMICS) &&
+    return cpu_may_act_unless(remote, type == MESSAGE_ATOMIC ? SEGMENT_NO_CPU_ATOMICS : 0) &&
            !((remote->descriptor.flags & SEGMENT_MAPPED_LATE) &&
-             rpc_find_open(MESSAGE_ATOMIC, remote->rank, rpc_newest()));
+             rpc_find_open(type, remote->rank, rpc_newest()));
+}
+
+gaspi_return_t atomic_pause_for_stripes(struct waiter *waiter)
+{
+    return waiter_pause(waiter, &runtime.wakeup, WAIT_FOR_NIC | WAIT_UNSIGNALLED);
 }
 
 static gaspi_return_t perform(gaspi_rank_t rank, struct atomic_operands *operands, uint64_t *old,
@@ -146,7 +149,7 @@ static gaspi_return_t perform(gaspi_rank_t rank, struct atomic_operands *operand
                                   .key_size = sizeof *operands,
                                   .body = operands,
                                   .body_size = sizeof *operands,
-                                  .least_timeout = LEAST_TIMEOUT_MS};
+                                  .least_timeout = ATOMIC_LEAST_TIMEOUT_MS};
     struct remote_segment *remote;
     bool needs_rpc = false;
     rcu_read_lock();
@@ -154,7 +157,7 @@ static gaspi_return_t perform(gaspi_rank_t rank, struct atomic_operands *operand
         remote_segment_get((gaspi_segment_id_t)operands->segment, rank, &remote);
     if (status == GASPI_SUCCESS)
         status = check_word(&remote->descriptor, operands->offset);
-    if (status == GASPI_SUCCESS && cpu_may_act(remote)) {
+    if (status == GASPI_SUCCESS && atomic_is_for_cpu(remote, MESSAGE_ATOMIC)) {
         *old = apply(remote->data + operands->offset, operands->kind, operands->operand,
                      operands->desired);
     } else if (status == GASPI_SUCCESS) {

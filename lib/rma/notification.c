@@ -1,10 +1,11 @@
-/* Waiting for notifications, and resetting them. */
+/* Waiting for notifications, and resetting or taking from them. */
 
 #include <GASPIX_Events.h>
 
 #include "lib/memory/region.h"
 #include "lib/net/route.h"
 #include "lib/progress/waiter.h"
+#include "lib/rma/request/follower.h"
 #include "lib/state/config.h"
 #include "lib/state/runtime.h"
 
@@ -16,32 +17,45 @@ static void note_sleep(struct notifications *notifications, const struct waiter 
         notifications->interest |= INTEREST_IN_WAKE_UP;
 }
 
+/* Before each look at the slots. Returns the flags for the pause after it. */
+static ALWAYS_INLINE unsigned bring_up_to_date(const struct region *region)
+{
+    if (routes.needs_notification_progress)
+        routes_progress_notifications();
+    return WAIT_UNFENCED | (region->has_silent_notifications ? WAIT_FOR_NIC : 0) |
+           (followers_poll() ? WAIT_FOR_COMPLETION | WAIT_UNSIGNALLED : 0);
+}
+
+/* The caller holds the region. */
+static ALWAYS_INLINE gaspi_return_t pause_in(struct region *region, struct waiter *waiter,
+                                             unsigned flags)
+{
+    if (waiter_should_check(waiter)) {
+        if (regions[region->descriptor.id] != region)
+            return runtime_is_up() ? GASPI_ERR_INV_SEG : GASPI_ERR_NOINIT;
+        runtime_test_cancel(region_drop_held, region);
+        if (waiter->will_sleep)
+            note_sleep(region->notifications, waiter);
+    }
+    return waiter_pause(waiter, &region->notifications->wakeup, flags);
+}
+
 static gaspi_return_t await_in(struct region *region, size_t first, size_t end,
                                gaspi_notification_id_t *found, gaspi_timeout_t timeout)
 {
-    struct notifications *notifications = region->notifications;
     struct waiter waiter = WAITER_FOR(
         timeout,
         end - first > 1 ? "gaspi_notify_waitsome on segment %u for notifications %u to %u"
                         : "gaspi_notify_waitsome on segment %u for notification %u",
         region->descriptor.id, (unsigned)first, (unsigned)end - 1);
-    unsigned flags = WAIT_UNFENCED | (region->has_silent_notifications ? WAIT_FOR_NIC : 0);
     for (;;) {
-        if (routes.needs_notification_progress)
-            routes_progress_notifications();
-        size_t id = notification_find(notifications, first, end);
+        unsigned flags = bring_up_to_date(region);
+        size_t id = notification_find(region->notifications, first, end);
         if (id < end) {
             *found = (gaspi_notification_id_t)id;
             return GASPI_SUCCESS;
         }
-        if (waiter_should_check(&waiter)) {
-            if (regions[region->descriptor.id] != region)
-                return runtime_is_up() ? GASPI_ERR_INV_SEG : GASPI_ERR_NOINIT;
-            runtime_test_cancel(region_drop_held, region);
-            if (waiter.will_sleep)
-                note_sleep(notifications, &waiter);
-        }
-        gaspi_return_t status = waiter_pause(&waiter, &notifications->wakeup, flags);
+        gaspi_return_t status = pause_in(region, &waiter, flags);
         if (status != GASPI_SUCCESS)
             return status;
     }
@@ -138,6 +152,41 @@ gaspi_return_t pgaspi_notify_reset(gaspi_segment_id_t segment, gaspi_notificatio
     if (old)
         *old = value;
     return GASPI_SUCCESS;
+}
+
+static gaspi_return_t await_count(gaspi_segment_id_t segment, gaspi_notification_id_t id,
+                                  gaspi_notification_t count, gaspi_timeout_t timeout)
+{
+    struct region *region = region_hold(segment);
+    if (!region)
+        return GASPI_ERR_INV_SEG;
+    struct waiter waiter =
+        WAITER_FOR(timeout, "gaspix_notify_take on segment %u for notification %u to reach %u",
+                   segment, id, count);
+    gaspi_return_t status = id < config.notification_num ? GASPI_SUCCESS : GASPI_ERR_INV_NOTIF_ID;
+    while (status == GASPI_SUCCESS) {
+        unsigned flags = bring_up_to_date(region);
+        if (notification_take(region->notifications, id, count))
+            break;
+        status = pause_in(region, &waiter, flags);
+    }
+    region_drop(region);
+    return status;
+}
+
+gaspi_return_t gaspix_notify_take(gaspi_segment_id_t segment, gaspi_notification_id_t id,
+                                  gaspi_notification_t count, gaspi_timeout_t timeout)
+{
+    rcu_read_lock_fast();
+    const struct region *region;
+    bool is_taken = this_thread.id != THREAD_ID_SLOW && (region = region_find(segment)) &&
+                    id < config.notification_num &&
+                    notification_take(region->notifications, id, count);
+    rcu_read_unlock();
+    if (is_taken)
+        return GASPI_SUCCESS;
+    gaspi_return_t status = runtime_enter_fast();
+    return status ? status : runtime_leave_fast(await_count(segment, id, count, timeout));
 }
 
 static gaspi_return_t locate(gaspi_segment_id_t segment, const gaspi_notification_t **slots)

@@ -1,9 +1,10 @@
 /* The posting calls. The frequent ones try a fast path, for a valid request by the owner of the
- * queue to a segment that is attached, and leave all else to posting.c. No post ever waits, so
- * none needs its timeout. */
+ * queue to a segment that is attached, and leave all else to posting.c. No post but an accumulate
+ * ever waits, so no other needs its timeout. */
 #include <GASPI_Lowlevel.h>
 
 #include "lib/rma/queue.h"
+#include "lib/rma/request/submit.h"
 #include "lib/state/config.h"
 #include "lib/state/runtime.h"
 
@@ -256,4 +257,35 @@ gaspi_return_t pgaspi_read_notify(gaspi_segment_id_t local_id, gaspi_offset_t lo
     (void)timeout;
     return pgaspi_operation_submit(GASPI_OP_READ_NOTIFY, GASPI_TAG_NULL, local_id, local_offset,
                                    rank, remote_id, remote_offset, size, id, 1, queue, GASPI_BLOCK);
+}
+
+/* Whether it is one block between two segments, and nothing else. */
+static ALWAYS_INLINE bool is_plain(const gaspix_request_t *request)
+{
+    const unsigned long *reserved = request->reserved;
+    return !(reserved[0] | reserved[1] | reserved[2] | reserved[3] | request->tag |
+             (uintptr_t)request->data | (uintptr_t)request->local.at |
+             (uintptr_t)request->remote.at | (request->repeat[0] | request->repeat[1]) >> 1) &&
+           !(request->arrived.value | request->done.value);
+}
+
+gaspi_return_t gaspix_post(const gaspix_request_t *request, gaspi_queue_id_t queue_id,
+                           gaspi_timeout_t timeout)
+{
+    if (!request || !is_plain(request) || !request->size)
+        return request_submit(request, queue_id, timeout);
+    struct queue *queue;
+    struct remote_segment *remote =
+        begin_fast(queue_id, request->rank, request->remote.segment, &queue);
+    const struct region *local;
+    if (LIKELY(remote && (local = region_find(request->local.segment)))) {
+        if (request->action == GASPIX_WRITE)
+            return write_resolved(queue, local, request->local.offset, remote,
+                                  request->remote.offset, request->size);
+        if (request->action == GASPIX_READ)
+            return read_resolved(queue, local, request->local.offset, remote,
+                                 request->remote.offset, request->size);
+    }
+    rcu_read_unlock();
+    return request_submit(request, queue_id, timeout);
 }

@@ -130,10 +130,10 @@ static gaspi_return_t check_and_post(const struct posting *posting)
 
 enum { OPERATIONS = GASPI_OP_READ_LIST_NOTIFY - GASPI_OP_WRITE + 1 };
 
-static const struct shape {
+static const struct posting_kind {
     enum opcode opcode;
     bool is_list, notifies;
-} shapes[OPERATIONS] = {
+} kinds[OPERATIONS] = {
     [GASPI_OP_READ - GASPI_OP_WRITE] = {OPCODE_READ, false, false},
     [GASPI_OP_NOTIFY - GASPI_OP_WRITE] = {OPCODE_WRITE, false, true},
     [GASPI_OP_WRITE_NOTIFY - GASPI_OP_WRITE] = {OPCODE_WRITE, false, true},
@@ -144,20 +144,20 @@ static const struct shape {
     [GASPI_OP_READ_LIST_NOTIFY - GASPI_OP_WRITE] = {OPCODE_READ, true, true},
 };
 
-static const struct shape *shape_of(gaspi_operation_type_t operation)
+static const struct posting_kind *kind_of(gaspi_operation_type_t operation)
 {
     unsigned index = (unsigned)operation - GASPI_OP_WRITE;
-    return index < OPERATIONS ? &shapes[index] : NULL;
+    return index < OPERATIONS ? &kinds[index] : NULL;
 }
 
 static gaspi_return_t submit(gaspi_operation_type_t operation, struct posting *posting)
 {
-    const struct shape *shape = shape_of(operation);
-    if (!shape || shape->is_list != posting->is_list)
+    const struct posting_kind *kind = kind_of(operation);
+    if (!kind || kind->is_list != posting->is_list)
         return runtime_is_up() ? GASPI_ERROR : GASPI_ERR_NOINIT;
-    posting->opcode = shape->opcode;
-    posting->notifies = shape->notifies;
-    if (shape->opcode == OPCODE_READ)
+    posting->opcode = kind->opcode;
+    posting->notifies = kind->notifies;
+    if (kind->opcode == OPCODE_READ)
         posting->value = 1;
     gaspi_return_t status = runtime_enter_fast();
     return status ? status : runtime_leave_fast(check_and_post(posting));
@@ -170,7 +170,7 @@ gaspi_return_t pgaspi_operation_get_num_requests(gaspi_operation_type_t operatio
     (void)elements;
     if (!requests)
         return GASPI_ERR_NULLPTR;
-    if (!shape_of(operation))
+    if (!kind_of(operation))
         return GASPI_ERROR;
     *requests = 1;
     return GASPI_SUCCESS;

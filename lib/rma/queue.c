@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/shortage.h"
+#include "lib/net/peer.h"
 #include "lib/net/route.h"
 #include "lib/state/config.h"
 #include "lib/state/runtime.h"
@@ -130,26 +131,60 @@ static bool is_for_core(const struct request *request)
              transfer_is_large(transfer->size)))
             return false;
     }
+    if (request->opcode == OPCODE_COMMAND && !request->command->target.memory)
+        return false;
     return !request->notified_remote || request->notified_remote->notifications;
 }
 
-static void copy_mapped(const struct request *request)
+static gaspi_return_t carry_out(const struct request *request)
 {
+    if (request->opcode == OPCODE_COMMAND && !request_apply_mapped(request))
+        return GASPI_TIMEOUT;
     for (unsigned i = 0; i < request->count; i++)
         transfer_copy(request->opcode, &request->transfers[i]);
     request_notify_mapped(request);
+    return GASPI_SUCCESS;
 }
 
 gaspi_return_t queue_post(struct queue *queue, const struct request *request)
 {
-    const struct remote_segment *remote =
-        request->count ? request->transfers[0].remote : request->notified_remote;
-    if (!remote || (is_for_core(request) && queue_is_idle(queue, remote->transport_index))) {
-        copy_mapped(request);
-        return GASPI_SUCCESS;
-    }
+    const struct remote_segment *remote = request->count ? request->transfers[0].remote
+                                          : request->opcode == OPCODE_COMMAND
+                                              ? request->command->remote
+                                              : request->notified_remote;
+    if (request_is_marker(request))
+        return queue_post_marker(queue, request->rank, request->completion);
+    if (!remote || (is_for_core(request) && queue_is_idle(queue, remote->transport_index)))
+        return carry_out(request);
     struct lane *lane = lane_of(queue, remote->transport_index);
     return lane ? remote->transport->post(lane, request) : GASPI_ERR_MEMALLOC;
+}
+
+gaspi_return_t queue_post_marker(struct queue *queue, gaspi_rank_t rank,
+                                 struct completion *completion)
+{
+    if (rank == runtime.job.rank || !queue->last_post[rank])
+        return GASPI_SUCCESS;
+    unsigned index = route_index(rank);
+    struct lane *lane = queue->lanes[index];
+    if (!lane ||
+        (queue_is_idle(queue, index) && (completion->level == COMPLETE_LOCAL ||
+                                         (lane->transport->capabilities & CAN_COMPLETE_VISIBLY))))
+        return GASPI_SUCCESS;
+    return lane->transport->post(
+        lane, &(struct request){.opcode = OPCODE_WRITE, .rank = rank, .completion = completion});
+}
+
+bool queue_has_posted_to_corrupt(const struct queue *queue, uint64_t since)
+{
+    unsigned count = peers.corrupt_count;
+    for (unsigned i = 0; i < count; i++) {
+        if (queue->last_post[peers.corrupt[i]] > since) {
+            peer_add_state(peers.corrupt[i], PEER_CORRUPT); /* peer_mark lists before it marks */
+            return true;
+        }
+    }
+    return false;
 }
 
 void queue_progress(struct queue *queue)

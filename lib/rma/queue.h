@@ -18,8 +18,9 @@ enum { PREFETCH_SPAN = 1024 };
 struct queue {
     _Alignas(PREFETCH_SPAN) _Atomic uint64_t owner; /* a thread's id, or one of the values below */
     _Atomic uint64_t posted;                        /* entries ever taken */
-    _Atomic uint64_t limit;      /* what `posted` may reach; 0 if the queue does not exist */
-    _Atomic uint64_t *last_post; /* by rank: `posted` after the latest request to it */
+    _Atomic uint64_t limit; /* what `posted` may reach; 0 if the queue does not exist */
+    /* By rank: `posted` after the latest request to it. A tagged one only makes it other than 0. */
+    _Atomic uint64_t *last_post;
     _Atomic unsigned busy_lanes;
     struct lane *_Atomic lanes[OWN_INDEX + 1];
     _Atomic unsigned takeovers;
@@ -64,8 +65,14 @@ void queue_read_lock(struct queue *queue);
 bool queue_take_entries(struct queue *queue, gaspi_rank_t rank, unsigned count);
 /* In the same section, after a post has failed. Returns the status. */
 gaspi_return_t queue_refund(struct queue *queue, unsigned count, gaspi_return_t status);
-/* Carries out a write or a read, or hands it to its lane. It takes no entries. */
+/* Carries out a request, or hands it to its lane. It takes no entries. TIMEOUT if a command's
+ * stripes cannot be had now. */
 gaspi_return_t queue_post(struct queue *queue, const struct request *request);
+/* Posts a marker, unless the queue has never had a request to that rank. */
+gaspi_return_t queue_post_marker(struct queue *queue, gaspi_rank_t rank,
+                                 struct completion *completion);
+/* Whether an entry above `since` went to a rank that is marked corrupt. */
+bool queue_has_posted_to_corrupt(const struct queue *queue, uint64_t since);
 /* Has the lanes release the completions that are due. */
 void queue_progress(struct queue *queue);
 

@@ -39,10 +39,11 @@ static struct tag_table *lock(struct queue *queue)
 static void report(struct queue *queue, struct tagged *tagged)
 {
     struct tag_table *table = table_of(queue);
-    if (peer_is(tagged->rank, PEER_CORRUPT)) {
+    bool is_lost = peer_is(tagged->rank, PEER_CORRUPT);
+    if (is_lost || tagged->completion.status == GASPI_ERROR)
         tagged->event.status = GASPI_ERROR;
+    if (is_lost)
         queue->has_lost_request = true;
-    }
     if (tagged->eq != GASPIX_EQ_NONE) {
         queue_release_entries(queue, tagged->entries);
         sink->deliver(tagged->eq, &tagged->event);
@@ -106,6 +107,8 @@ gaspi_return_t tags_accept(struct queue *queue, gaspi_tag_t tag, gaspi_rank_t ra
     *tagged = malloc(sizeof **tagged);
     if (!*tagged)
         return out_of_memory("a request");
+    if (!queue->last_post[rank]) /* 1 is below every entry */
+        atomic_compare_exchange_strong(&queue->last_post[rank], &(uint64_t){0}, 1);
     struct tag_table *table = lock(queue);
     gaspix_eq_t eq = table->binding;
     **tagged = (struct tagged){.event.tag = tag,

@@ -71,18 +71,6 @@ bool queues_are_drained(bool ignores_neighbours)
     return are_drained;
 }
 
-static bool has_posted_to_corrupt(const struct queue *queue, uint64_t since)
-{
-    unsigned count = peers.corrupt_count;
-    for (unsigned i = 0; i < count; i++) {
-        if (queue->last_post[peers.corrupt[i]] > since) {
-            peer_add_state(peers.corrupt[i], PEER_CORRUPT); /* peer_mark lists before it marks */
-            return true;
-        }
-    }
-    return false;
-}
-
 static gaspi_return_t complete(gaspi_queue_id_t id, gaspi_timeout_t timeout, bool reports_failure)
 {
     struct queue *queue = queue_find(id);
@@ -105,7 +93,7 @@ static gaspi_return_t complete(gaspi_queue_id_t id, gaspi_timeout_t timeout, boo
     if (unwaited)
         freed = smaller(freed, larger(unwaited, waited));
     bool has_failed = peers.corrupt_count && (atomic_exchange(&queue->has_lost_request, false) ||
-                                              has_posted_to_corrupt(queue, freed));
+                                              queue_has_posted_to_corrupt(queue, freed));
     return reports_failure && has_failed ? GASPI_ERROR : GASPI_SUCCESS;
 }
 

@@ -17,6 +17,7 @@
 #include "lib/events/monitor.h"
 #include "lib/fault/detector.h"
 #include "lib/fault/kill.h"
+#include "lib/lock/lock_owner.h"
 #include "lib/memory/attachment.h"
 #include "lib/memory/region.h"
 #include "lib/memory/remote_segment.h"
@@ -31,6 +32,7 @@
 #include "lib/rma/passive.h"
 #include "lib/rma/queue.h"
 #include "lib/rma/queue_table.h"
+#include "lib/rma/request/typed_atomic.h"
 #include "lib/runtime/affinity.h"
 #include "lib/runtime/shutdown.h"
 #include "lib/runtime/statistics.h"
@@ -72,6 +74,8 @@ static void register_handlers(void)
     remote_segments_open();
     segments_open();
     atomics_open();
+    typed_atomics_open();
+    lock_owner_open();
     passive_open();
     events_open();
     agreements_open();

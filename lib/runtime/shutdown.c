@@ -13,6 +13,7 @@
 #include "lib/coll/unexpected_queue.h"
 #include "lib/events/monitor.h"
 #include "lib/fault/detector.h"
+#include "lib/lock/claim_table.h"
 #include "lib/memory/attachment.h"
 #include "lib/memory/region.h"
 #include "lib/memory/remote_segment.h"
@@ -22,6 +23,7 @@
 #include "lib/progress/worker.h"
 #include "lib/rma/passive.h"
 #include "lib/rma/queue.h"
+#include "lib/rma/request/follower.h"
 #include "lib/rma/wait.h"
 #include "lib/runtime/wait_reason.h"
 #include "lib/state/config.h"
@@ -100,6 +102,9 @@ void shutdown_free_all(void)
     remote_segments_close();
     routes_close();
     pending_close();
+    followers_close();
+    lock_owner_close();
+    claims_close();
     stagings_close();
     regions_close();
     messages_close();

@@ -72,6 +72,7 @@ struct remote_segment {
     unsigned transport_index;
     gaspi_rank_t rank;
     bool lacks_file; /* it could be mapped if the owner sent the file */
+    bool is_exposed; /* the program has its address; for the core's use */
     struct descriptor descriptor;
     struct remote_segment *next_retired; /* for the core's use */
 };

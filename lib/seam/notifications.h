@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "common/common.h"
+#include "lib/seam/stripe.h"
 #include "lib/util/futex_event.h"
 
 /* What the owner of a segment wants of whoever sets a notification. The first two are for its event
@@ -32,6 +33,7 @@ struct notifications {
     _Atomic bool is_closed; /* the owner lets no peer begin an access to the data any more */
     _Alignas(
         128) _Atomic uint64_t hints[HINTS / 64]; /* a bit for each block of slots, in rotation */
+    struct stripe stripes[STRIPES];
     _Alignas(128) _Atomic gaspi_notification_t slots[];
 };
 
@@ -41,17 +43,56 @@ extern void (*notification_alert_owner)(gaspi_rank_t owner);
 /* Wakes the sleepers, and does what `interest` asks for. */
 void notification_announce(struct notifications *notifications, gaspi_notification_id_t id);
 
+static ALWAYS_INLINE void notification_announce_if_wanted(struct notifications *notifications,
+                                                          gaspi_notification_id_t id)
+{
+    /* Relaxed, and ordered by the compiler alone: see `enum interest`. */
+    atomic_signal_fence(memory_order_seq_cst);
+    if (UNLIKELY(atomic_load_explicit(&notifications->interest, memory_order_relaxed) ||
+                 futex_event_is_armed(&notifications->wakeup)))
+        notification_announce(notifications, id);
+}
+
 /* Sets a notification in memory that is mapped here, behind this thread's earlier stores. */
 static inline void notification_set(struct notifications *notifications, gaspi_notification_id_t id,
                                     gaspi_notification_t value)
 {
     /* Pairs with the acquire load in notify_waitsome and the exchange in notify_reset. */
     atomic_store_explicit(&notifications->slots[id], value, memory_order_release);
-    /* Relaxed, and ordered by the compiler alone: see `enum interest`. */
-    atomic_signal_fence(memory_order_seq_cst);
-    if (UNLIKELY(atomic_load_explicit(&notifications->interest, memory_order_relaxed) ||
-                 futex_event_is_armed(&notifications->wakeup)))
-        notification_announce(notifications, id);
+    notification_announce_if_wanted(notifications, id);
+}
+
+/* The same for a count. */
+static inline void notification_add(struct notifications *notifications, gaspi_notification_id_t id,
+                                    gaspi_notification_t value)
+{
+    /* Pairs with the same, and with the exchange in notification_take. */
+    atomic_fetch_add_explicit(&notifications->slots[id], value, memory_order_release);
+    notification_announce_if_wanted(notifications, id);
+}
+
+static inline void notification_update(struct notifications *notifications,
+                                       gaspi_notification_id_t id, gaspi_notification_t value,
+                                       bool adds)
+{
+    if (adds)
+        notification_add(notifications, id, value);
+    else
+        notification_set(notifications, id, value);
+}
+
+/* Subtracts the count, unless the slot holds less. */
+static inline bool notification_take(struct notifications *notifications, size_t id,
+                                     gaspi_notification_t count)
+{
+    _Atomic gaspi_notification_t *slot = notifications->slots + id;
+    /* Relaxed: only a first guess. The exchange pairs with notification_add and _set. */
+    gaspi_notification_t held = atomic_load_explicit(slot, memory_order_relaxed);
+    while (held >= count)
+        if (atomic_compare_exchange_weak_explicit(slot, &held, held - count, memory_order_acquire,
+                                                  memory_order_relaxed))
+            return true;
+    return false;
 }
 
 static ALWAYS_INLINE bool notification_is_set(const struct notifications *notifications, size_t id)

@@ -3,7 +3,7 @@
 #define FARSIDE_REQUEST_H
 
 #include "lib/progress/completion.h"
-#include "lib/seam/descriptor.h"
+#include "lib/seam/command.h"
 #include "lib/state/config.h"
 
 enum {
@@ -32,6 +32,7 @@ enum opcode {
      * that peer, on any lane. Nothing else is ordered. */
     OPCODE_WRITE,
     OPCODE_READ,
+    OPCODE_COMMAND, /* ordered as a read if its action is GASPIX_READ, and else as a write */
     /* Completes when all earlier requests of the lane have. A lane's flushes all name the same
      * completion, so a new one only extends the one that is pending, without another hold. It
      * cannot fail. */
@@ -87,21 +88,24 @@ struct nic_atomic {
     struct nic_atomic *next; /* for the transport's use */
 };
 
-/* Valid only during `post`, as are the transfers and a send's bytes. Regions stay until they are
- * deregistered. */
+/* Valid only during `post`, as are the transfers, the command and a send's bytes. Regions stay
+ * until they are deregistered. */
 struct request {
     enum opcode opcode;
     gaspi_rank_t rank; /* for flushes, see `enum flush_scope` */
-    /* Optional for writes, reads and sends. The transport calls completion_hold unless the request
-     * is complete or dropped at once, and releases it at the completion's `level`. The callback may
-     * run under the transport's locks. */
+    /* Optional for writes, reads, commands and sends. The transport calls completion_hold unless
+     * the request is complete or dropped at once, and releases it at the completion's `level`. The
+     * callback may run under the transport's locks. */
     struct completion *completion;
     union {
-        /* Transfers, then perhaps a notification. A write, which may have no transfer, notifies
-         * `notified_remote`. A read notifies `notified_region`. */
+        /* Transfers or a command, then perhaps a notification. A write, which may have no transfer,
+         * notifies `notified_remote`. A read sets `notified_region`, or adds to `notified_remote`
+         * once the data has been taken. A command only adds, and names that count itself too. */
         struct {
             unsigned count;
+            bool adds;
             const struct transfer *transfers;
+            const struct command *command;
             struct remote_segment *notified_remote;
             const struct region *notified_region;
             gaspi_notification_id_t id;
@@ -120,6 +124,20 @@ struct request {
     };
 };
 
+/* A *marker* is a write of nothing, with a completion. It completes behind the lane's earlier
+ * requests to its rank, once those have reached its level. It is never a lost request. */
+static inline bool request_is_marker(const struct request *request)
+{
+    return request->opcode == OPCODE_WRITE && !request->count && !request->value;
+}
+
+/* Whether data comes back, so that it fails even if its peer has left in good order. */
+static inline bool request_reads(const struct request *request)
+{
+    return request->opcode == OPCODE_READ ||
+           (request->opcode == OPCODE_COMMAND && command_has_reply(request->command));
+}
+
 /* A lane is busy from a post that does not complete at once until nothing is left. The
  * transport says so under its own lock, and `gaspi_wait` skips the lanes that are idle. */
 static inline void lane_set_busy(struct lane *lane)
@@ -134,8 +152,13 @@ static inline void lane_set_idle(struct lane *lane)
     atomic_fetch_and_explicit(lane->busy_lanes, ~lane->bit, memory_order_release);
 }
 
+bool request_uses_region(const struct request *request, const struct region *region);
+
 /* For a transfer whose remote data is mapped. The two ranges may overlap. */
 void transfer_copy(enum opcode opcode, const struct transfer *transfer);
+/* Carries out a command whose remote segment is mapped, but for its count. False, with nothing
+ * done, if the stripes cannot be had. */
+bool request_apply_mapped(const struct request *request);
 /* Sets the request's notification, if it has one, which must be mapped. */
 void request_notify_mapped(const struct request *request);
 

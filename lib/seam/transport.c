@@ -91,5 +91,6 @@ void remote_segment_fill(struct remote_segment *remote, struct transport *transp
     remote->transport_index = transport ? transport->host->index : OWN_INDEX;
     remote->rank = rank;
     remote->descriptor = *descriptor;
+    remote->is_exposed = false;
     remote->next_retired = NULL;
 }

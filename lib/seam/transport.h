@@ -67,6 +67,9 @@ enum peer_action {
     PEER_ACTION_KILL,
     PEER_ACTION_RESUME, /* continue it if it is stopped; after a failure the core asks the launcher
                          */
+    /* True only if it has died, or is through with gaspi_proc_term. It needs no progress thread,
+       and takes no lock. */
+    PEER_ACTION_CONFIRM_END,
 };
 
 /* The steps of a shutdown. The progress thread repeats each until it is true. */
@@ -203,6 +206,9 @@ struct transport {
     const char *name;
     bool is_local; /* it reaches the ranks of the own host only */
     unsigned capabilities;
+    /* From this size on, each block of a shape is a transfer. Smaller ones are packed in commands.
+     */
+    size_t least_transfer;
 
     /* Set in the copy. */
     const struct transport_host *host;

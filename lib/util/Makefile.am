@@ -7,6 +7,8 @@ libruntime_la_SOURCES += \
 	lib/util/futex_event.h \
 	lib/util/host_memory.c \
 	lib/util/host_memory.h \
+	lib/util/kernel.c \
+	lib/util/kernel.h \
 	lib/util/observer.h \
 	lib/util/rcu.c \
 	lib/util/rcu.h \

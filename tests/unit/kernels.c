@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "common/common.h"
-#include "lib/coll/kernel.h"
+#include "lib/util/kernel.h"
 #include "tests/unit/run_case.h"
 
 enum { TYPES = GASPI_TYPE_ULONG + 1, OPERATIONS = GASPIX_OP_MAXLOC - GASPIX_OP_MIN + 1 };

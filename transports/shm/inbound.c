@@ -111,7 +111,7 @@ static void notify(struct inbound *inbound, const struct frame *frame)
         frame->value ? find_region(inbound, frame->notified_segment, frame->notified_generation)
                      : NULL;
     if (region)
-        notification_set(region->notifications, frame->id, frame->value);
+        notification_update(region->notifications, frame->id, frame->value, frame->adds);
 }
 
 static const char *read_frame(const struct ring *ring, uint32_t index, struct frame *frame,

@@ -187,29 +187,33 @@ static void shm_close(struct transport *transport)
     stream_close(transport);
 }
 
-/* The pid, in this PID namespace, of the process that listens at the address. 0 if unknown. */
-static pid_t listening_process(const struct shm_address *address)
-{
-    struct ucred listener = {0};
-    int fd = fd_above_stdio(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    if (fd >= 0 && connect(fd, &address->socket.any, address->size) == 0)
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &listener, &(socklen_t){sizeof listener});
-    fd_close(&fd);
-    return listener.pid;
-}
-
-static bool resume(gaspi_rank_t rank)
+/* Returns 0 or the errno of connecting to the rank's listener. `listener` then has the pid, in this
+ * PID namespace, of the process that listens there, or 0. */
+static int call_listener(gaspi_rank_t rank, struct shm_address *address, struct ucred *listener)
 {
     struct contact contact;
-    struct shm_address address;
-    return shm.host->find_contact(shm.host->index, rank, &contact) &&
-           read_address(&contact, &address) && address.pid > 0 &&
-           listening_process(&address) == address.pid && kill(address.pid, SIGCONT) == 0;
+    *listener = (struct ucred){0};
+    if (!shm.host->find_contact(shm.host->index, rank, &contact) ||
+        !read_address(&contact, address))
+        return EINVAL;
+    int fd = fd_above_stdio(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    int cause = fd >= 0 && connect(fd, &address->socket.any, address->size) == 0 ? 0 : errno;
+    if (!cause)
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, listener, &(socklen_t){sizeof *listener});
+    fd_close(&fd);
+    return cause;
 }
 
 static bool shm_act(struct transport *transport, gaspi_rank_t rank, enum peer_action action)
 {
-    return action == PEER_ACTION_RESUME ? resume(rank) : stream_act(transport, rank, action);
+    struct shm_address address = {0};
+    struct ucred listener;
+    if (action == PEER_ACTION_CONFIRM_END)
+        return call_listener(rank, &address, &listener) == ECONNREFUSED;
+    if (action == PEER_ACTION_RESUME)
+        return call_listener(rank, &address, &listener) == 0 && address.pid > 0 &&
+               listener.pid == address.pid && kill(address.pid, SIGCONT) == 0;
+    return stream_act(transport, rank, action);
 }
 
 const struct transport shm_transport = {
@@ -218,6 +222,7 @@ const struct transport shm_transport = {
     .capabilities = CAN_SHARE_MEMORY | CAN_WAKE_WAITERS | CAN_COMPLETE_VISIBLY |
                     CAN_SET_NOTIFICATIONS | CAN_PASS_FILES | CAN_KILL | CAN_REPORT_REFUSALS |
                     CAN_POLL_MESSAGES | CAN_POLL_DATA | CAN_READ_DIRECTLY,
+    .least_transfer = 8 << 10, /* which pays for a system call, if the memory is not mapped */
     .post = shm_post,
     .progress = shm_progress,
     .open_lane = shm_lane_open,

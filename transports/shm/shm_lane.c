@@ -114,16 +114,21 @@ static bool take_queue(struct shm_lane *lane, struct write_queue *queue)
 static gaspi_return_t defer(struct shm_lane *lane, struct write_queue *queue,
                             const struct request *request)
 {
+    struct command *command = NULL;
+    if (request->opcode == OPCODE_COMMAND && !(command = command_keep(request->command)))
+        return GASPI_ERR_MEMALLOC;
     spinlock_lock(&lane->lock, SIZE_MAX);
     gaspi_return_t status = !write_queue_reserve(lane, request) ? GASPI_ERR_MEMALLOC
                             : take_queue(lane, queue)           ? GASPI_SUCCESS
                                                                 : GASPI_QUEUE_FULL;
-    bool is_driven = status == GASPI_SUCCESS && write_queue_add(queue, request);
+    bool is_driven = status == GASPI_SUCCESS && write_queue_add(queue, request, command);
     if (is_driven) {
         drive(queue);
         settle(lane);
     }
     spinlock_unlock(&lane->lock);
+    if (status != GASPI_SUCCESS)
+        free(command);
     if (is_driven)
         wake_waiters(lane); /* for earlier requests that it has completed */
     return status;

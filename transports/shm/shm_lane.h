@@ -7,7 +7,8 @@
 
 /* These are as the operations of `struct transport`. */
 struct lane *shm_lane_open(const struct lane *initial);
-/* For a write or a read. It sets `outbound` if the request may have been left in its write queue.
+/* For a write, a read or a command. It sets `outbound` if the request may have been left in its
+ * write queue.
  */
 gaspi_return_t shm_lane_post(struct lane *base, const struct request *request,
                              struct outbound **outbound);

@@ -116,6 +116,9 @@ bool shm_copy_request(struct request *request)
 {
     if (request->notified_remote && !request->notified_remote->notifications)
         return false;
+    if (request->opcode == OPCODE_COMMAND &&
+        !(request->command->target.memory && request_apply_mapped(request)))
+        return false;
     for (; request->count; request->count--, request->transfers++)
         if (!shm_copy(request->opcode, request->transfers))
             return false;

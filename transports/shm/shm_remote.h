@@ -34,7 +34,7 @@ void shm_detach(struct remote_segment *base);
 bool shm_copy(enum opcode opcode, const struct transfer *transfer);
 /* The same through the kernel, even if the data is mapped. */
 bool shm_cross_copy(enum opcode opcode, const struct transfer *transfer);
-/* Carries out a write or a read as far as this rank can by itself, and takes that part off the
+/* Carries out a lane's request as far as this rank can by itself, and takes that part off the
  * request. True if nothing is left. */
 bool shm_copy_request(struct request *request);
 

@@ -65,6 +65,8 @@ static void visit_remotes(const struct deferred *deferred, void (*act)(struct re
         act(notified);
     if (deferred->transfer.remote)
         act(deferred->transfer.remote);
+    if (deferred->request.command)
+        act(deferred->request.command->remote);
 }
 
 static void hold_remote(struct remote_segment *remote)
@@ -81,6 +83,7 @@ static void complete_oldest(struct write_queue *queue, gaspi_return_t status)
     queue->completed++;
     queue->stalled_since = queue->stalled_looks = 0;
     visit_remotes(oldest, shm_detach);
+    free((void *)oldest->request.command);
     if (oldest->request.completion)
         completion_release(oldest->request.completion, status);
     if (lane->spare_count >= SPARE_MAX) {
@@ -123,7 +126,8 @@ static bool publish_next(struct write_queue *queue)
     return queue->unpublished != first;
 }
 
-bool write_queue_add(struct write_queue *queue, const struct request *request)
+bool write_queue_add(struct write_queue *queue, const struct request *request,
+                     struct command *command)
 {
     struct shm_lane *lane = queue->lane;
     bool has_large = false;
@@ -136,6 +140,7 @@ bool write_queue_add(struct write_queue *queue, const struct request *request)
                                                                        .rank = request->rank};
         deferred->request.count = request->count != 0;
         deferred->request.transfers = &deferred->transfer;
+        deferred->request.command = command;
         visit_remotes(deferred, hold_remote);
         has_large |= !is_small(deferred);
         list_append(&queue->requests, &deferred->node);
@@ -297,7 +302,7 @@ bool write_queue_advance(struct write_queue *queue, enum urgency urgency)
 bool write_queue_needs_region(const struct write_queue *queue, const struct region *region)
 {
     LIST_FOR_EACH (deferred, &queue->requests, struct deferred, node)
-        if (deferred->transfer.local == region || deferred->request.notified_region == region)
+        if (request_uses_region(&deferred->request, region))
             return true;
     return false;
 }

@@ -53,8 +53,10 @@ bool write_queue_is_promising(struct write_queue *queue);
 
 /* Makes sure that adding the request cannot fail. False without memory. */
 bool write_queue_reserve(struct shm_lane *lane, const struct request *request);
-/* True if the caller must advance the queue: the request is large, or not all in the ring. */
-bool write_queue_add(struct write_queue *queue, const struct request *request);
+/* True if the caller must advance the queue: the request is large, or not all in the ring. The
+ * queue takes over `command`, which is the request's, kept, or NULL. */
+bool write_queue_add(struct write_queue *queue, const struct request *request,
+                     struct command *command);
 /* Takes one step, and is true if that has changed anything. It opens the lock while it copies,
  * and the queue stays with the lane meanwhile. */
 bool write_queue_advance(struct write_queue *queue, enum urgency urgency);

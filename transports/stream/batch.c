@@ -44,7 +44,7 @@ static bool is_small(const struct request *request)
     for (unsigned i = 0; i < request->count; i++)
         if (request->transfers[i].size > COPY_LIMIT)
             return false;
-    return true;
+    return request->opcode != OPCODE_COMMAND || shape_bytes(&request->command->shape) <= COPY_LIMIT;
 }
 
 void batch_submit(struct link *link, const struct request *request)
@@ -54,7 +54,7 @@ void batch_submit(struct link *link, const struct request *request)
         link_push(link);
         return;
     }
-    if (request->opcode == OPCODE_WRITE && !request->value) {
+    if (!request_reads(request) && !request->value && !request_is_marker(request)) {
         hold_back(link, false);
         return;
     }

@@ -1,9 +1,10 @@
 /* Lets small requests share a system call. A batch leaves when it is full, when the program waits
  * for anything, and at the latest on a timer.
  *
- * Nobody waits for a plain write, so it is always held back. A notification or a read is *urgent*,
- * and is held back only within a *burst*: requests to one peer in quick succession, beyond the
- * first few. A program that leaves such a request to the timer has its later bursts sent at once.
+ * Nobody waits for a plain write or accumulate, so it is always held back. Any other request is
+ * *urgent*, and is held back only within a *burst*: requests to one peer in quick succession,
+ * beyond the first few. A program that leaves such a request to the timer has its later bursts sent
+ * at once.
  */
 #ifndef FARSIDE_BATCH_H
 #define FARSIDE_BATCH_H

@@ -10,17 +10,25 @@ enum frame_type {
     /* One of no bytes is a remote flush. If its `offset` is not 0, it gets no reply once a message
      * has confirmed that many bytes. */
     FRAME_READ,
-    FRAME_REPLY,   /* to the oldest unanswered read; empty if the segment is gone */
+    /* To the oldest unanswered read, and empty if the segment is gone; or to a command's part. */
+    FRAME_REPLY,
     FRAME_MESSAGE, /* its `offset` *confirms* how many of the receiver's bytes have taken effect */
     FRAME_GOODBYE,
-    FRAME_FILE, /* a message whose first byte carries a descriptor */
-    FRAME_PARK, /* the sender is short of descriptors: close, and dial again when need be */
+    FRAME_FILE,    /* a message whose first byte carries a descriptor */
+    FRAME_PARK,    /* the sender is short of descriptors: close, and dial again when need be */
+    FRAME_COMMAND, /* one part */
 };
+
+/* The limit of a command's parts. The target unpacks one while the origin packs the next. */
+enum { PART_LIMIT = 64 << 10 };
 
 struct frame {
     uint8_t type;
     uint8_t segment, notified_segment;
-    uint8_t is_for_transport; /* a message that the core does not get */
+    union {
+        uint8_t is_for_transport; /* a message that the core does not get */
+        uint8_t adds;             /* a write's notification */
+    };
     uint32_t size;
     uint64_t offset;
     uint32_t generation, notified_generation;
@@ -44,6 +52,7 @@ static inline struct frame frame_for_write(const struct request *request, unsign
     if (request->notified_remote && index + 1 >= request->count) {
         frame.notified_segment = request->notified_remote->descriptor.id;
         frame.notified_generation = request->notified_remote->descriptor.generation;
+        frame.adds = request->adds;
         frame.id = request->id;
         frame.value = request->value;
     }

@@ -23,11 +23,17 @@ void link_rewatch(struct progress_task *task)
     pthread_mutex_unlock(&link->lock);
 }
 
+static void free_read(struct pending_read *read)
+{
+    free(read->command);
+    free(read);
+}
+
 unsigned link_forget_reads(struct link *link, struct list_node *last_kept)
 {
     unsigned count = 0;
     for (struct list_node *node; (node = list_take_after(&link->reads, last_kept)); count++)
-        free(LIST_ITEM(node, struct pending_read, node));
+        free_read(LIST_ITEM(node, struct pending_read, node));
     return count;
 }
 
@@ -131,7 +137,7 @@ bool link_add_data(struct link *link, const struct frame *frame, const struct re
 bool link_add_read(struct link *link, const struct frame *frame, struct pending_read read)
 {
     struct pending_read *kept = malloc(sizeof *kept);
-    if (!kept || !outbox_copy(&link->outbox, frame, sizeof *frame)) {
+    if (!kept || (frame && !outbox_copy(&link->outbox, frame, sizeof *frame))) {
         free(kept);
         return false;
     }
@@ -217,7 +223,7 @@ void link_complete_read(struct link *link)
     link->reads_completed++;
     complete_confirmed(link);
     pthread_mutex_unlock(&link->lock);
-    free(read);
+    free_read(read);
 }
 
 bool link_confirm(struct link *link, uint64_t bytes)

@@ -30,6 +30,9 @@ struct pending_read {
     uint64_t covered;                    /* of a remote flush, as its frame's `offset` */
     const struct region *region;         /* that the destination is in */
     struct notifications *notifications; /* NULL if the reply notifies nothing */
+    /* In place of a destination: a kept command, which gets a reply for each part. */
+    struct command *command;
+    size_t replies; /* so far */
 };
 
 /* The bytes that a link must have sent, and the reads that it must have completed, for some
@@ -45,22 +48,26 @@ struct outstanding {
     struct link *next;                    /* in the lane's active list */
     bool is_listed;
     bool has_unflushed_writes; /* which are complete once sent, and need a remote flush */
+    bool ends_unconfirmed;     /* no reply shows that the last request has taken effect */
 };
+
+enum parse_result { PARSE_OK, PEER_HAS_LEFT, PEER_PARKS, BAD_FRAME, NO_MEMORY };
 
 /* The frame that is coming in; under the receive lock. */
 struct inbox {
     struct frame frame;
-    size_t frame_bytes;                   /* of `frame` that have come */
-    size_t missing;                       /* bytes of its payload */
-    char *destination;                    /* of the next byte, or NULL to discard it */
-    const struct region *region;          /* that the destination is in */
-    char *message;                        /* assembles one that comes in parts */
-    uint64_t received;                    /* bytes, on all connections so far */
-    _Atomic uint64_t applied;             /* those of them that have taken effect */
-    uint32_t messages;                    /* so far */
-    int files[2];                         /* for the next FRAME_FILE and the one after it, or -1 */
-    unsigned large_expected;              /* for so many more frames */
-    bool is_large;                        /* this frame, or the last */
+    size_t frame_bytes;              /* of `frame` that have come */
+    size_t missing;                  /* bytes of its payload */
+    char *destination;               /* of the next byte, or NULL to discard it */
+    const struct region *region;     /* that the destination is in */
+    char *message;                   /* assembles a message, command or reply in several reads */
+    struct pending_read *commanding; /* the command that the reply is for, or NULL */
+    uint64_t received;               /* bytes, on all connections so far */
+    _Atomic uint64_t applied;        /* those of them that have taken effect */
+    uint32_t messages;               /* so far */
+    int files[2];                    /* for the next FRAME_FILE and the one after it, or -1 */
+    unsigned large_expected;         /* for so many more frames */
+    bool is_large;                   /* this frame, or the last */
     bool has_replied, has_completed_read; /* `link_receive` acts on these at its end */
 };
 
@@ -230,6 +237,7 @@ void link_push(struct link *link);
 /* These return false without memory. */
 bool link_add_data(struct link *link, const struct frame *frame, const struct region *region,
                    size_t offset);
+/* The frame is NULL for a command, which is added apart. */
 bool link_add_read(struct link *link, const struct frame *frame, struct pending_read read);
 /* This one also pushes. */
 bool link_add_message(struct link *link, const struct request *request, bool is_for_transport);

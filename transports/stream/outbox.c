@@ -17,6 +17,8 @@ struct piece {
     size_t size, sent;
     const void *source;
     struct completion *completion;
+    struct producer *producer;
+    size_t produced_start, produced_end; /* which of its bytes the outbox's `produced` holds */
     bool is_reply;
     int file;        /* goes out with the first byte; -1 for none */
     size_t capacity; /* 0 for a reference */
@@ -112,14 +114,40 @@ bool outbox_refer(struct outbox *outbox, const void *bytes, size_t size, const v
     return true;
 }
 
+static void free_unused_room(struct outbox *outbox)
+{
+    if (outbox->producer_count)
+        return;
+    free(outbox->produced);
+    outbox->produced = NULL;
+}
+
+bool outbox_defer(struct outbox *outbox, struct producer *producer, size_t size, const void *source)
+{
+    if (!outbox->produced)
+        outbox->produced = malloc(PRODUCED_MAX);
+    if (!outbox->produced || !outbox_refer(outbox, NULL, size, source, false)) {
+        free_unused_room(outbox);
+        return false;
+    }
+    piece_of(list_last(&outbox->pieces))->producer = producer;
+    outbox->producer_count++;
+    return true;
+}
+
 struct outbox_mark outbox_mark(const struct outbox *outbox)
 {
     struct list_node *last = list_last(&outbox->pieces);
     return (struct outbox_mark){last, last ? piece_of(last)->size : 0, outbox->added};
 }
 
-static void free_piece(struct piece *piece)
+static void free_piece(struct outbox *outbox, struct piece *piece)
 {
+    if (piece->producer) {
+        piece->producer->destroy(piece->producer);
+        outbox->producer_count--;
+        free_unused_room(outbox);
+    }
     if (piece->file >= 0)
         fd_close(&piece->file);
     if (piece->completion)
@@ -130,7 +158,7 @@ static void free_piece(struct piece *piece)
 void outbox_revert(struct outbox *outbox, const struct outbox_mark *mark)
 {
     for (struct list_node *node; (node = list_take_after(&outbox->pieces, mark->last));)
-        free_piece(piece_of(node));
+        free_piece(outbox, piece_of(node));
     if (mark->last)
         piece_of(mark->last)->size = mark->last_size;
     outbox->added = mark->added;
@@ -139,7 +167,7 @@ void outbox_revert(struct outbox *outbox, const struct outbox_mark *mark)
 void outbox_clear(struct outbox *outbox)
 {
     while (outbox->pieces.first)
-        free_piece(piece_of(list_take(&outbox->pieces)));
+        free_piece(outbox, piece_of(list_take(&outbox->pieces)));
     outbox->sent = outbox->added;
 }
 
@@ -158,16 +186,32 @@ void outbox_drop_source(struct outbox *outbox, const void *source)
             piece->bytes = NULL;
 }
 
+/* Only one producer at a time has bytes: the first. */
+static struct iovec produce(struct outbox *outbox, struct piece *piece)
+{
+    if (piece->sent == piece->produced_end) {
+        piece->produced_start = piece->sent;
+        piece->produced_end += piece->producer->produce(piece->producer, outbox->produced);
+    }
+    return (struct iovec){outbox->produced + (piece->sent - piece->produced_start),
+                          piece->produced_end - piece->sent};
+}
+
 /* Returns the number of vectors. */
-static size_t gather(const struct outbox *outbox, struct iovec *vectors, size_t limit,
-                     size_t *total)
+static size_t gather(struct outbox *outbox, struct iovec *vectors, size_t limit, size_t *total)
 {
     static char zeros[LARGEST_PIECE];
     size_t count = 0;
     *total = 0;
     LIST_FOR_EACH (piece, &outbox->pieces, struct piece, node) {
-        if (count && piece->file >= 0)
+        /* A producer waits until all before it is sent: see link_serve_command. */
+        if (count && (piece->file >= 0 || piece->producer))
             break;
+        if (piece->producer) {
+            *vectors = produce(outbox, piece);
+            *total = vectors->iov_len;
+            return 1;
+        }
         size_t left = piece->size - piece->sent;
         size_t size = smaller(left, piece->bytes ? limit - *total : sizeof zeros);
         vectors[count++] = (struct iovec){
@@ -188,7 +232,7 @@ static void consume(struct outbox *outbox, size_t size)
         size -= part;
         piece->sent += part;
         if (piece->sent == piece->size)
-            free_piece(piece_of(list_take(&outbox->pieces)));
+            free_piece(outbox, piece_of(list_take(&outbox->pieces)));
     }
 }
 

@@ -1,4 +1,5 @@
-/* The bytes that wait for a socket. Small ones are copied together, large ones are referred to. */
+/* The bytes that wait for a socket. Small ones are copied together, large ones are referred to or
+ * made late. */
 #ifndef FARSIDE_OUTBOX_H
 #define FARSIDE_OUTBOX_H
 
@@ -7,8 +8,19 @@
 #include "common/list.h"
 #include "lib/progress/completion.h"
 
+enum { PRODUCED_MAX = 160 << 10 };
+
+/* Makes its bytes only when the socket is about to take them. */
+struct producer {
+    /* Writes the next ones, at most PRODUCED_MAX, and returns how many. */
+    size_t (*produce)(struct producer *producer, char *room);
+    void (*destroy)(struct producer *producer);
+};
+
 struct outbox {
     struct list pieces;
+    size_t producer_count;
+    char *produced;               /* while there are producers: the latest bytes of the first */
     _Atomic uint64_t added, sent; /* bytes so far; only these may be read without a lock */
 };
 
@@ -34,6 +46,9 @@ void outbox_end_borrowing(struct outbox *outbox);
 /* `source` names the memory's owner, and `is_reply` says that a peer has asked for the bytes. */
 bool outbox_refer(struct outbox *outbox, const void *bytes, size_t size, const void *source,
                   bool is_reply);
+/* For that many bytes in all. The outbox destroys the producer, unless this fails. */
+bool outbox_defer(struct outbox *outbox, struct producer *producer, size_t size,
+                  const void *source);
 
 struct outbox_mark outbox_mark(const struct outbox *outbox);
 void outbox_revert(struct outbox *outbox, const struct outbox_mark *mark);

@@ -5,13 +5,12 @@
 
 #include "common/shortage.h"
 #include "lib/util/remote_access.h"
+#include "transports/stream/command_frames.h"
 #include "transports/stream/link_lifecycle.h"
 
 /* A large payload is worth a call of its own, which saves copying it. */
 enum { DIRECT_BYTES = 16 << 10, RECEIVE_LIMIT = 2 << 20 };
 enum { FRAMES_BETWEEN_LARGE = 6 }; /* such as those that announce and confirm them */
-
-enum parse_result { PARSE_OK, PEER_HAS_LEFT, PEER_PARKS, BAD_FRAME, NO_MEMORY };
 
 /* `region` is NULL, and all is well, if the segment has been deleted. */
 static bool find_range(const struct link *link, struct region **region)
@@ -58,12 +57,26 @@ static enum parse_result serve_read(struct link *link)
     return is_added ? PARSE_OK : NO_MEMORY;
 }
 
-static enum parse_result begin_reply(struct link *link)
+/* For a payload that is used as a whole: from the buffer if it is all there, and else assembled. */
+static enum parse_result begin_whole(struct inbox *inbox, size_t available)
+{
+    if (inbox->frame.size > MESSAGE_MAX)
+        return BAD_FRAME;
+    if (inbox->frame.size <= available)
+        return PARSE_OK;
+    inbox->destination = inbox->message = malloc_retrying(inbox->frame.size, "a message");
+    return inbox->message ? PARSE_OK : NO_MEMORY;
+}
+
+static enum parse_result begin_reply(struct link *link, size_t available)
 {
     pthread_mutex_lock(&link->lock);
-    const struct pending_read *read = LIST_ITEM(link->reads.first, struct pending_read, node);
+    struct pending_read *read = LIST_ITEM(link->reads.first, struct pending_read, node);
     pthread_mutex_unlock(&link->lock);
     uint32_t size = link->inbox.frame.size;
+    link->inbox.commanding = read && read->command ? read : NULL;
+    if (link->inbox.commanding)
+        return begin_whole(&link->inbox, available);
     if (!read || (size && size != read->size))
         return BAD_FRAME;
     const struct region *region = link->inbox.region = read->region;
@@ -86,15 +99,11 @@ static enum parse_result begin_frame(struct link *link, size_t available)
     case FRAME_READ:
         return serve_read(link);
     case FRAME_REPLY:
-        return begin_reply(link);
+        return begin_reply(link, available);
     case FRAME_MESSAGE:
     case FRAME_FILE:
-        if (inbox->frame.size > MESSAGE_MAX)
-            return BAD_FRAME;
-        if (inbox->frame.size <= available)
-            return PARSE_OK; /* it is delivered from the buffer */
-        inbox->destination = inbox->message = malloc_retrying(inbox->frame.size, "a message");
-        return inbox->message ? PARSE_OK : NO_MEMORY;
+    case FRAME_COMMAND:
+        return begin_whole(inbox, available);
     case FRAME_GOODBYE:
         return PEER_HAS_LEFT;
     case FRAME_PARK:
@@ -144,13 +153,14 @@ static void deliver(struct link *link, const char *message)
 }
 
 /* `payload` is in the buffer, if all of it came at once. */
-static void end_frame(struct link *link, const char *payload)
+static enum parse_result end_frame(struct link *link, const char *payload)
 {
     const struct transport_host *host = link->stream->host;
     struct inbox *inbox = &link->inbox;
     const struct frame *frame = &inbox->frame;
     const char *message = inbox->message ? inbox->message : payload;
     const struct region *region = inbox->region;
+    enum parse_result result = PARSE_OK;
     inbox->frame_bytes = 0;
     inbox->region = NULL;
     if (frame->type == FRAME_WRITE && frame->value) {
@@ -158,7 +168,11 @@ static void end_frame(struct link *link, const char *payload)
             frame->notified_generation != frame->generation || region->notifications->is_closed)
             region = host->find_region(frame->notified_segment, frame->notified_generation);
         if (region)
-            notification_set(region->notifications, frame->id, frame->value);
+            notification_update(region->notifications, frame->id, frame->value, frame->adds);
+    } else if (frame->type == FRAME_COMMAND) {
+        result = link_serve_command(link, message, frame->size);
+    } else if (frame->type == FRAME_REPLY && inbox->commanding) {
+        result = link_take_reply(link, inbox->commanding, message, frame->size);
     } else if (frame->type == FRAME_REPLY) {
         link_complete_read(link);
         inbox->has_completed_read = true;
@@ -169,16 +183,16 @@ static void end_frame(struct link *link, const char *payload)
         free(inbox->message);
         inbox->message = NULL;
     }
+    return result;
 }
 
-static void advance(struct link *link, const char *payload, size_t size)
+static enum parse_result advance(struct link *link, const char *payload, size_t size)
 {
     struct inbox *inbox = &link->inbox;
     inbox->missing -= size;
     if (inbox->destination)
         inbox->destination += size;
-    if (!inbox->missing)
-        end_frame(link, payload);
+    return inbox->missing ? PARSE_OK : end_frame(link, payload);
 }
 
 static enum parse_result parse(struct link *link, const char *bytes, size_t size)
@@ -202,7 +216,9 @@ static enum parse_result parse(struct link *link, const char *bytes, size_t size
         if (inbox->destination)
             copy_bytes(inbox->destination, bytes, part);
         remote_access_end();
-        advance(link, bytes, part);
+        enum parse_result result = advance(link, bytes, part);
+        if (result != PARSE_OK)
+            return result;
         bytes += part;
         size -= part;
     }
@@ -273,11 +289,8 @@ static size_t receive_once(struct link *link, bool *has_more)
         return 1;
     }
     inbox->received += (size_t)size;
-    enum parse_result result = PARSE_OK;
-    if (is_direct)
-        advance(link, buffer, (size_t)size);
-    else
-        result = parse(link, buffer, (size_t)size);
+    enum parse_result result =
+        is_direct ? advance(link, buffer, (size_t)size) : parse(link, buffer, (size_t)size);
     if (result != PARSE_OK)
         end_connection(link, result);
     else /* pairs with the load in link_add_message */

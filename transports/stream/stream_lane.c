@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "transports/stream/batch.h"
+#include "transports/stream/command_frames.h"
 
 /* A request that has a completion. */
 struct tracked_request {
@@ -55,7 +56,7 @@ static bool add_remote_flush(struct link *link, uint64_t covered)
 /* Whether the request is complete only once the peer has replied to a read. */
 static bool needs_reply(const struct stream *stream, const struct request *request)
 {
-    return request->opcode == OPCODE_READ || !stream->kind->crosses_network ||
+    return request_reads(request) || !stream->kind->crosses_network ||
            (request->completion && request->completion->level == COMPLETE_VISIBLE);
 }
 
@@ -68,7 +69,7 @@ static bool add_writes(struct link *link, const struct request *request)
                      : !outbox_copy(&link->outbox, &frame, sizeof frame))
             return false;
     }
-    return !needs_reply(link->stream, request) || add_remote_flush(link, 0);
+    return true;
 }
 
 static bool add_reads(struct link *link, const struct request *request)
@@ -86,6 +87,24 @@ static bool add_reads(struct link *link, const struct request *request)
         if (!link_add_read(link, &frame, read))
             return false;
     }
+    if (!request->notified_remote)
+        return true;
+    const struct descriptor *counted = &request->notified_remote->descriptor;
+    struct command count = command_for_count(GASPIX_READ, counted->id, counted->generation,
+                                             request->id, request->value);
+    return link_add_command(link, &count);
+}
+
+static bool add_frames(struct link *link, const struct request *request)
+{
+    bool is_added = request->opcode == OPCODE_COMMAND ? link_add_command(link, request->command)
+                    : request->opcode == OPCODE_READ
+                        ? add_reads(link, request)
+                        : request_is_marker(request) || add_writes(link, request);
+    if (!is_added)
+        return false;
+    if (!request_reads(request))
+        return !needs_reply(link->stream, request) || add_remote_flush(link, 0);
     link->last_data_read = link->reads_posted;
     return true;
 }
@@ -95,7 +114,7 @@ static bool add_request(struct link *link, const struct request *request)
 {
     struct outbox_mark mark = outbox_mark(&link->outbox);
     struct list_node *last_read = list_last(&link->reads);
-    if (request->opcode == OPCODE_WRITE ? add_writes(link, request) : add_reads(link, request))
+    if (add_frames(link, request))
         return true;
     outbox_revert(&link->outbox, &mark);
     link->reads_posted -= link_forget_reads(link, last_read);
@@ -108,6 +127,7 @@ static void note_posted(struct stream_lane *lane, struct link *link, bool needs_
     outstanding->posted.sent = link->requests_end = link->outbox.added;
     if (needs_reply)
         outstanding->posted.reads = link->reads_posted;
+    outstanding->ends_unconfirmed = !needs_reply;
     /* The library follows each of its own writes with a message, which is all the order it needs.
      */
     outstanding->has_unflushed_writes |= !needs_reply && lane->lane.queue != LIBRARY_QUEUE;
@@ -129,6 +149,34 @@ static void push_up_to(struct link *link, const struct link_position *position)
     pthread_mutex_unlock(&link->lock);
 }
 
+/* Whether it is a marker that adds no frame, and only waits for the lane's earlier requests. */
+static bool only_waits(struct stream_lane *lane, struct link *link, const struct request *request)
+{
+    return request_is_marker(request) &&
+           (link->state == LINK_LOST || request->completion->level == COMPLETE_LOCAL ||
+            !outstanding_on(lane, link)->ends_unconfirmed);
+}
+
+/* With both locks. Returns whether the request is under way, or else sets the status. */
+static bool post_locked(struct stream_lane *lane, struct link *link, const struct request *request,
+                        gaspi_return_t *status)
+{
+    if (only_waits(lane, link, request))
+        return outstanding_on(lane, link)->is_listed;
+    if (link->state == LINK_LOST) {
+        if (peer_entry_drop_request(&link->entry, request_reads(request), NULL))
+            *lane->lane.has_lost_request = true;
+        return false;
+    }
+    if (!add_request(link, request)) {
+        *status = GASPI_ERR_MEMALLOC;
+        return false;
+    }
+    note_posted(lane, link, needs_reply(lane->stream, request));
+    batch_submit(link, request);
+    return true;
+}
+
 gaspi_return_t stream_lane_post(struct stream_lane *lane, const struct request *request)
 {
     struct link *link = link_to(lane->stream, request->rank);
@@ -138,23 +186,14 @@ gaspi_return_t stream_lane_post(struct stream_lane *lane, const struct request *
     gaspi_return_t status = GASPI_SUCCESS;
     pthread_mutex_lock(&lane->lock);
     pthread_mutex_lock(&link->lock);
-    if (link->state == LINK_LOST) {
-        if (peer_entry_drop_request(&link->entry, request->opcode == OPCODE_READ, NULL))
-            *lane->lane.has_lost_request = true;
-    } else if (add_request(link, request)) {
-        note_posted(lane, link, needs_reply(lane->stream, request));
-        if (tracked) {
-            struct outstanding *outstanding = outstanding_on(lane, link);
-            *tracked = (struct tracked_request){.position = outstanding->posted,
-                                                .completion = request->completion};
-            completion_hold(request->completion);
-            list_append(&outstanding->tracked, &tracked->node);
-            lane->tracked_count++;
-            tracked = NULL;
-        }
-        batch_submit(link, request);
-    } else {
-        status = GASPI_ERR_MEMALLOC;
+    if (post_locked(lane, link, request, &status) && tracked) {
+        struct outstanding *outstanding = outstanding_on(lane, link);
+        *tracked = (struct tracked_request){.position = outstanding->posted,
+                                            .completion = request->completion};
+        completion_hold(request->completion);
+        list_append(&outstanding->tracked, &tracked->node);
+        lane->tracked_count++;
+        tracked = NULL;
     }
     pthread_mutex_unlock(&link->lock);
     pthread_mutex_unlock(&lane->lock);

@@ -1,4 +1,4 @@
-/* Turns writes and reads into frames, and releases their completions. */
+/* Turns writes, reads and commands into frames, and releases their completions. */
 #ifndef FARSIDE_STREAM_LANE_H
 #define FARSIDE_STREAM_LANE_H
 

@@ -11,6 +11,7 @@
 #include "common/log.h"
 #include "common/settings.h"
 #include "common/silence.h"
+#include "transports/stream/frame.h"
 #include "transports/stream/stream.h"
 #include "transports/tcp/interfaces.h"
 
@@ -157,6 +158,7 @@ const struct transport tcp_transport = {
     .name = "tcp",
     .capabilities = CAN_WAKE_WAITERS | CAN_SET_NOTIFICATIONS | CAN_KILL | CAN_REPORT_REFUSALS |
                     CAN_POLL_MESSAGES | CAN_POLL_DATA | CAN_USE_WINDOWS,
+    .least_transfer = PART_LIMIT / 2,
     .post = stream_post,
     .progress = stream_progress,
     .open_lane = stream_open_lane,

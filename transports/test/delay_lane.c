@@ -15,10 +15,11 @@ struct held_request {
     struct completion *outer, inner;
     uint64_t serial, due;
     bool is_waiting, is_buffered;
-    struct remote_segment *notified; /* the outer one */
-    struct region buffer;            /* the source of a buffered write */
-    struct remote_segment **remotes; /* the outer ones, by transfer */
-    struct transfer transfers[];     /* then `remotes`, then the bytes of a buffer or a message */
+    struct remote_segment *notified;  /* the outer one */
+    struct remote_segment *commanded; /* likewise */
+    struct region buffer;             /* the source of a buffered write */
+    struct remote_segment **remotes;  /* the outer ones, by transfer */
+    struct transfer transfers[];      /* then `remotes`, then the bytes of a buffer or a message */
 };
 
 /* Forwarding a write can send a message, which must not wait for the write's lane. */
@@ -72,9 +73,16 @@ static struct held_request *copy_transfers(const struct request *request, bool i
     size_t each = sizeof(struct transfer) + sizeof(struct remote_segment *);
     struct held_request *held = calloc(1, sizeof *held + request->count * each +
                                               (is_buffered ? request->transfers->size : 0));
-    if (!held)
+    struct command *command = held && request->command ? command_keep(request->command) : NULL;
+    if (!held || (request->command && !command)) {
+        free(held);
         return NULL;
+    }
     held->request = *request;
+    if ((held->request.command = command)) {
+        held->commanded = command->remote;
+        command->remote = retain(held->commanded);
+    }
     held->request.transfers = held->transfers;
     held->request.completion = &held->inner;
     held->remotes = (struct remote_segment **)(held->transfers + request->count);
@@ -119,6 +127,10 @@ static void finish(struct held_request *held, gaspi_return_t status)
         wrapped_remote_release(held->remotes[i]);
     if (held->notified)
         wrapped_remote_release(held->notified);
+    if (held->commanded) {
+        wrapped_remote_release(held->commanded);
+        free((void *)held->request.command);
+    }
     if (held->outer)
         completion_release(held->outer, status);
     free(held);
@@ -236,10 +248,12 @@ static gaspi_return_t post_locked(struct delay_lane *lane, const struct request 
     struct wrapper *wrapper = wrapper_of(lane);
     struct peer_order *peer = &lane->peers[request->rank];
     bool is_message = request->opcode == OPCODE_SEND;
+    bool is_read =
+        request->opcode == OPCODE_READ ||
+        (request->opcode == OPCODE_COMMAND && request->command->intent.action == GASPIX_READ);
     /* A read must follow the writes that are complete already. */
-    bool is_hurried = is_message
-                          ? request->file != NULL
-                          : request->opcode == OPCODE_READ && wrapper->buffered[request->rank];
+    bool is_hurried =
+        is_message ? request->file != NULL : is_read && wrapper->buffered[request->rank];
     if (is_hurried && !forward(lane, request->rank))
         return GASPI_ERR_MEMALLOC;
     uint64_t delay = is_hurried ? 0 : draw_delay(lane);
@@ -253,7 +267,7 @@ static gaspi_return_t post_locked(struct delay_lane *lane, const struct request 
         return GASPI_ERR_MEMALLOC;
     if (is_buffered && !request->value) /* nobody waits for it, so it may as well be very late */
         delay += MILLISECOND;
-    uint64_t *last_due = &peer->due[request->opcode == OPCODE_READ];
+    uint64_t *last_due = &peer->due[is_read];
     held->due = *last_due = larger(*last_due, clock_now() + delay);
     held->serial = ++wrapper->last_serial;
     if ((held->outer = request->completion)) {
@@ -327,11 +341,8 @@ static void survey_request(const struct held_request *held, struct holdings *hol
     if (held->is_buffered)
         holdings->oldest_buffered = smaller(holdings->oldest_buffered, held->serial);
     /* The inner transport knows which regions its own requests use. */
-    if (!held->is_waiting || held->request.opcode == OPCODE_SEND)
-        return;
-    holdings->uses_region |= held->request.notified_region == holdings->region;
-    for (unsigned i = 0; i < held->request.count; i++)
-        holdings->uses_region |= held->transfers[i].local == holdings->region;
+    if (held->is_waiting && held->request.opcode != OPCODE_SEND)
+        holdings->uses_region |= request_uses_region(&held->request, holdings->region);
 }
 
 struct holdings delay_lanes_survey(struct wrapper *wrapper, const struct region *region)

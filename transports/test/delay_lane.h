@@ -11,7 +11,7 @@ struct delay_lane *delay_lane_open(struct wrapper *wrapper, const struct lane *i
 /* After the inner transport is closed. */
 void delay_lane_close(struct delay_lane *lane);
 
-/* For writes, reads and messages. */
+/* For writes, reads, commands and messages. */
 gaspi_return_t delay_lane_post(struct delay_lane *lane, const struct request *request);
 void delay_lane_flush(struct delay_lane *lane, struct completion *completion);
 /* Forwards the requests that are due, and releases completions. */

@@ -177,6 +177,7 @@ static gaspi_return_t test_open(struct transport *transport, void *address, size
                          .timer.run = delay_lanes_progress,
                          .remote_flush_lock = PTHREAD_MUTEX_INITIALIZER};
     transport->capabilities = real->capabilities & ~choose_withheld(wrapper->seed);
+    transport->least_transfer = wrapper->seed % 3 == 2 ? 64 : real->least_transfer;
     if (!(transport->capabilities & CAN_WAKE_WAITERS))
         wrapper->host.note_progress = note_nothing;
     transport_instantiate(&wrapper->inner, real, &wrapper->host);

@@ -41,6 +41,10 @@ libruntime_la_SOURCES += \
 	transports/verbs/nic/resolver.h \
 	transports/verbs/nic/stall_probe.h \
 	transports/verbs/nic/work_request.h \
+	transports/verbs/rma/command_receive.c \
+	transports/verbs/rma/command_receive.h \
+	transports/verbs/rma/command_send.c \
+	transports/verbs/rma/command_send.h \
 	transports/verbs/rma/lane.c \
 	transports/verbs/rma/lane.h \
 	transports/verbs/rma/lane_state.h \

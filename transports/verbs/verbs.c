@@ -11,6 +11,7 @@
 #include "transports/verbs/connect/datagram.h"
 #include "transports/verbs/connect/handshake.h"
 #include "transports/verbs/connect/peer_task.h"
+#include "transports/verbs/rma/command_receive.h"
 #include "transports/verbs/rma/lane.h"
 #include "transports/verbs/rma/link_setup.h"
 #include "transports/verbs/rma/rdma_post.h"
@@ -195,7 +196,8 @@ static bool verbs_deregister_region(struct transport *transport, struct region *
 {
     struct registration *registration = registration_of(region, transport->host->index);
     if (!registration->is_unused)
-        registration->is_unused = !verbs_lanes_need_region(region) && notifier_try_synchronize();
+        registration->is_unused = !verbs_lanes_need_region(region) && notifier_try_synchronize() &&
+                                  commands_try_synchronize();
     if (!registration->is_unused || !keys_recall(&verbs_peers.keys, region))
         return false;
     registration_close(registration);
@@ -241,6 +243,7 @@ static bool verbs_leave(struct transport *transport, enum leave_step step)
 const struct transport verbs_transport = {
     .name = "verbs",
     .capabilities = CAN_COMPLETE_VISIBLY | CAN_DO_ATOMICS | CAN_POLL_MESSAGES | CAN_READ_DIRECTLY,
+    .least_transfer = 512, /* about as long to pack and unpack as a work request takes to post */
     .write = verbs_write,
     .read = verbs_read,
     .notify = verbs_notify,

@@ -6,52 +6,50 @@
 #include "lib/state/runtime.h"
 
 /* What a member has in a buffer. */
-enum shape {
-    SHAPE_NONE,
-    SHAPE_VECTOR,
-    SHAPE_VECTOR_AT_ROOT,
-    SHAPE_VECTOR_BUT_FIRST,
-    SHAPE_BLOCKS,
-    SHAPE_BLOCKS_AT_ROOT,
-    SHAPE_OWN_BLOCK, /* as the other buffer has it, if that is in use */
+enum buffer_role {
+    ROLE_NONE,
+    ROLE_VECTOR,
+    ROLE_VECTOR_AT_ROOT,
+    ROLE_VECTOR_BUT_FIRST,
+    ROLE_BLOCKS,
+    ROLE_BLOCKS_AT_ROOT,
+    ROLE_OWN_BLOCK, /* as the other buffer has it, if that is in use */
 };
 
 static const struct pattern {
     coll_phase *phases[2];
-    enum shape sent, received;
+    enum buffer_role sent, received;
     bool reduces, has_root;
     bool are_sizes_private; /* only sender and receiver know a block's */
 } patterns[] = {
     [GASPIX_COLL_BARRIER] = {.phases = {round_synchronise}},
-    [GASPIX_COLL_BROADCAST] = {{broadcast_start}, SHAPE_NONE, SHAPE_VECTOR, .has_root = true},
+    [GASPIX_COLL_BROADCAST] = {{broadcast_start}, ROLE_NONE, ROLE_VECTOR, .has_root = true},
     [GASPIX_COLL_REDUCE] =
-        {{reduce_start}, SHAPE_VECTOR, SHAPE_VECTOR_AT_ROOT, .reduces = true, .has_root = true},
-    [GASPIX_COLL_ALLREDUCE] = {{allreduce_start}, SHAPE_VECTOR, SHAPE_VECTOR, .reduces = true},
+        {{reduce_start}, ROLE_VECTOR, ROLE_VECTOR_AT_ROOT, .reduces = true, .has_root = true},
+    [GASPIX_COLL_ALLREDUCE] = {{allreduce_start}, ROLE_VECTOR, ROLE_VECTOR, .reduces = true},
     [GASPIX_COLL_REDUCE_SCATTER] = {{reduce_scatter_start},
-                                    SHAPE_BLOCKS,
-                                    SHAPE_OWN_BLOCK,
+                                    ROLE_BLOCKS,
+                                    ROLE_OWN_BLOCK,
                                     .reduces = true},
-    [GASPIX_COLL_SCAN] = {{inclusive_scan_start}, SHAPE_VECTOR, SHAPE_VECTOR, .reduces = true},
+    [GASPIX_COLL_SCAN] = {{inclusive_scan_start}, ROLE_VECTOR, ROLE_VECTOR, .reduces = true},
     [GASPIX_COLL_EXCLUSIVE_SCAN] = {{exclusive_scan_start},
-                                    SHAPE_VECTOR,
-                                    SHAPE_VECTOR_BUT_FIRST,
+                                    ROLE_VECTOR,
+                                    ROLE_VECTOR_BUT_FIRST,
                                     .reduces = true},
     [GASPIX_COLL_GATHER] = {{gather_start},
-                            SHAPE_OWN_BLOCK,
-                            SHAPE_BLOCKS_AT_ROOT,
+                            ROLE_OWN_BLOCK,
+                            ROLE_BLOCKS_AT_ROOT,
                             .has_root = true,
                             .are_sizes_private = true},
     [GASPIX_COLL_SCATTER] = {{scatter_start},
-                             SHAPE_BLOCKS_AT_ROOT,
-                             SHAPE_OWN_BLOCK,
+                             ROLE_BLOCKS_AT_ROOT,
+                             ROLE_OWN_BLOCK,
                              .has_root = true,
                              .are_sizes_private = true},
-    [GASPIX_COLL_ALLGATHER] = {{allgather_start},
-                               .sent = SHAPE_OWN_BLOCK,
-                               .received = SHAPE_BLOCKS},
+    [GASPIX_COLL_ALLGATHER] = {{allgather_start}, .sent = ROLE_OWN_BLOCK, .received = ROLE_BLOCKS},
     [GASPIX_COLL_ALLTOALL] = {{alltoall_start},
-                              SHAPE_BLOCKS,
-                              SHAPE_BLOCKS,
+                              ROLE_BLOCKS,
+                              ROLE_BLOCKS,
                               .are_sizes_private = true},
 };
 
@@ -63,21 +61,21 @@ struct checked_call {
     struct buffer_layout sent, received;
 };
 
-static bool has_blocks(enum shape shape, bool is_root)
+static bool has_blocks(enum buffer_role role, bool is_root)
 {
-    return shape == SHAPE_BLOCKS || (shape == SHAPE_BLOCKS_AT_ROOT && is_root);
+    return role == ROLE_BLOCKS || (role == ROLE_BLOCKS_AT_ROOT && is_root);
 }
 
-static void take_shape(struct buffer_layout *layout, enum shape shape, const struct team *team,
-                       bool is_root)
+static void take_role(struct buffer_layout *layout, enum buffer_role role, const struct team *team,
+                      bool is_root)
 {
-    if (has_blocks(shape, is_root)) {
+    if (has_blocks(role, is_root)) {
         layout->count = team->size;
         return;
     }
-    layout->count = shape == SHAPE_VECTOR || shape == SHAPE_OWN_BLOCK ||
-                    (shape == SHAPE_VECTOR_AT_ROOT && is_root) ||
-                    (shape == SHAPE_VECTOR_BUT_FIRST && team->index != 0);
+    layout->count = role == ROLE_VECTOR || role == ROLE_OWN_BLOCK ||
+                    (role == ROLE_VECTOR_AT_ROOT && is_root) ||
+                    (role == ROLE_VECTOR_BUT_FIRST && team->index != 0);
     layout->sizes = NULL;
     layout->offsets = NULL;
 }
@@ -91,11 +89,11 @@ static gaspi_return_t check(const struct team *team, struct checked_call *call)
     bool is_root = call->root == team->position;
     struct buffer_layout *sent = &call->sent;
     struct buffer_layout *received = &call->received;
-    take_shape(sent, pattern->sent, team, is_root);
-    take_shape(received, pattern->received, team, is_root);
-    if (pattern->sent == SHAPE_OWN_BLOCK)
+    take_role(sent, pattern->sent, team, is_root);
+    take_role(received, pattern->received, team, is_root);
+    if (pattern->sent == ROLE_OWN_BLOCK)
         sent->size = layout_size_at(received, team->index);
-    if (pattern->received == SHAPE_OWN_BLOCK)
+    if (pattern->received == ROLE_OWN_BLOCK)
         received->size = layout_size_at(sent, team->index);
     gaspi_return_t of_sent = layout_measure(sent);
     gaspi_return_t of_received = layout_measure(received);
@@ -127,9 +125,9 @@ static bool needs_copy(const struct collective *collective, const struct checked
                output + call->received.end <= input + call->sent.start) ||
         !call->sent.total || !call->received.total)
         return false;
-    if (call->pattern->sent == SHAPE_OWN_BLOCK)
+    if (call->pattern->sent == ROLE_OWN_BLOCK)
         return input != output + block_offset(&arguments->received, team->index);
-    if (call->pattern->received == SHAPE_OWN_BLOCK)
+    if (call->pattern->received == ROLE_OWN_BLOCK)
         return !call->sent.is_packed ||
                output != input + block_offset(&arguments->sent, team->index);
     return input != output ||
@@ -156,7 +154,7 @@ static gaspi_return_t begin(struct collective *collective, const struct checked_
     arguments->input = call->sent.buffer;
     arguments->output = call->received.buffer;
     bool is_sized_by_input =
-        call->pattern->sent == SHAPE_VECTOR || call->pattern->sent == SHAPE_OWN_BLOCK;
+        call->pattern->sent == ROLE_VECTOR || call->pattern->sent == ROLE_OWN_BLOCK;
     arguments->size = is_sized_by_input ? call->sent.size : call->received.size;
     arguments->root = call->root;
     layout_keep(&call->sent, false, collective->arrays.bytes, &arguments->sent);

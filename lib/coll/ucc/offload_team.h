@@ -6,7 +6,7 @@
 #ifndef FARSIDE_OFFLOAD_TEAM_H
 #define FARSIDE_OFFLOAD_TEAM_H
 
-#include "lib/coll/kernel.h"
+#include "lib/util/kernel.h"
 
 /* The leaders use the lowest of their modes. */
 enum offload_mode { OFFLOAD_NEVER, OFFLOAD_TO_HARDWARE, OFFLOAD_ALWAYS };

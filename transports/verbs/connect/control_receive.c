@@ -8,6 +8,7 @@
 #include "transports/verbs/connect/peer_state.h"
 #include "transports/verbs/control/control_send.h"
 #include "transports/verbs/nic/poll_owner.h"
+#include "transports/verbs/rma/command_receive.h"
 #include "transports/verbs/rma/link_setup.h"
 #include "transports/verbs/rma/notifier.h"
 
@@ -72,6 +73,13 @@ static void dispatch(struct verbs_peer *peer, enum message_kind kind, const void
         break;
     case MESSAGE_LINK:
         links_handle_message(peer, message, size);
+        break;
+    case MESSAGE_COMMANDS:
+        notifier_drain(); /* a count must not pass an earlier notification */
+        commands_handle_batch(peer, message, size);
+        break;
+    case MESSAGE_REPLIES:
+        commands_handle_replies(peer, message, size);
         break;
     }
 }

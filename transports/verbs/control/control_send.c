@@ -188,6 +188,15 @@ void control_qp_send(struct verbs_peer *peer, enum message_kind kind, const void
     pthread_mutex_unlock(&verbs_peers.lock);
 }
 
+bool control_qp_try_send(struct verbs_peer *peer, enum message_kind kind, const void *body,
+                         size_t size)
+{
+    pthread_mutex_lock(&verbs_peers.lock);
+    bool is_taken = submit(peer, kind, &(struct request){.body = body, .body_size = size});
+    pthread_mutex_unlock(&verbs_peers.lock);
+    return is_taken;
+}
+
 bool control_qp_send_key(struct peer_entry *entry, const struct key_message *message, bool may_fail)
 {
     struct verbs_peer *peer = (struct verbs_peer *)entry;

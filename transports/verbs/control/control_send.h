@@ -12,6 +12,8 @@ enum message_kind {
     MESSAGE_KEY,
     MESSAGE_KEY_RETURN, /* a key message that is fenced */
     MESSAGE_LINK,       /* link_setup.c */
+    MESSAGE_COMMANDS,   /* command_send.h */
+    MESSAGE_REPLIES,
 };
 
 /* The depth of a control queue pair's send queue. */
@@ -23,6 +25,9 @@ gaspi_return_t control_qp_send_core(const struct request *message);
  * comes. */
 void control_qp_send(struct verbs_peer *peer, enum message_kind kind, const void *body,
                      size_t size);
+/* The same, but false at once without memory. */
+bool control_qp_try_send(struct verbs_peer *peer, enum message_kind kind, const void *body,
+                         size_t size);
 
 /* Under `lock`. */
 bool control_qp_send_key(struct peer_entry *entry, const struct key_message *message,

@@ -6,7 +6,7 @@
  * - `verbs_peers.lock` guards what the program's threads use: the sending side of the control queue
  *   pairs, their buffers, keys and registrations.
  * - Each lane has a spinlock.
- * The last two may be taken under `progress`, but never one under the other. */
+ * They are taken in the order `progress`, a lane's, `lock`. */
 #ifndef FARSIDE_VERBS_PEER_H
 #define FARSIDE_VERBS_PEER_H
 

@@ -19,6 +19,18 @@ void verbs_lane_lock(struct verbs_lane *lane)
     spinlock_lock(&lane->spinlock, SIZE_MAX);
 }
 
+struct verbs_link *verbs_lane_lock_link(size_t queue, gaspi_rank_t rank)
+{
+    struct verbs_lane *lane = verbs_lanes[queue];
+    if (!lane)
+        return NULL;
+    verbs_lane_lock(lane);
+    struct verbs_link *link = lane->links[rank];
+    if (!link)
+        verbs_lane_unlock(lane);
+    return link;
+}
+
 static void visit_active(struct verbs_lane *lane)
 {
     lane->needs_visit = lane->needs_progress_thread = false;
@@ -221,6 +233,7 @@ static void free_operations(struct list *list)
         struct operation *operation = operation_of(list_take(list));
         if (operation->key)
             key_release(operation->key);
+        free(operation->command);
         free(operation);
     }
 }

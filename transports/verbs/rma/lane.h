@@ -5,6 +5,8 @@
 #include "transports/verbs/rma/lane_state.h"
 
 void verbs_lane_lock(struct verbs_lane *lane);
+/* Returns the link with its lane locked, or NULL if there is none. */
+struct verbs_link *verbs_lane_lock_link(size_t queue, gaspi_rank_t rank);
 
 struct lane *verbs_lane_open(const struct lane *initial);
 void verbs_lane_flush(struct verbs_lane *lane, struct completion *completion);

@@ -33,13 +33,18 @@ enum operation_kind {
     OPERATION_READ,
     OPERATION_NOTIFY,
     OPERATION_NOTIFY_READER, /* a read's notification, which this rank's CPU stores */
+    OPERATION_COUNT,         /* a notification that adds */
+    OPERATION_COUNT_READ,    /* the same, once the reads before it are complete */
+    OPERATION_COMMAND,
+    OPERATION_MARKER,
 };
 
 /* Part of a request, in a backlog. */
 struct operation {
     struct list_node node;
-    struct key *key;               /* NULL for OPERATION_NOTIFY_READER */
-    const struct region *local;    /* NULL for OPERATION_NOTIFY */
+    struct key *key;               /* NULL unless it names a remote segment by itself */
+    const struct region *local;    /* NULL unless a work request or a reader uses one */
+    struct command *command;       /* kept */
     struct operation *tracker;     /* on the last operation of a request that has a completion */
     struct completion *completion; /* only in such a tracker */
     uint64_t local_address, remote_offset, size;
@@ -53,6 +58,20 @@ static inline struct operation *operation_of(struct list_node *node)
 {
     return LIST_ITEM(node, struct operation, node);
 }
+
+/* A part of a command in a backlog. */
+struct part_cursor {
+    const struct operation *operation; /* NULL behind the last */
+    size_t part;
+    size_t operations_passed;
+};
+
+/* See command_send.h. */
+struct command_flow {
+    struct part_cursor unsent; /* at the first operation of which something is not sent */
+    size_t answered_parts;     /* of the backlog's first operation */
+    size_t unanswered_parts, unanswered_batches;
+};
 
 enum link_state {
     LINK_CLOSED,
@@ -97,6 +116,7 @@ struct verbs_link {
     size_t backlog_length, flush_backlog; /* and how many of them a flush waits for */
     struct list readers;                  /* notifications that wait for posted reads */
     struct list trackers;
+    struct command_flow commands;
     struct pending_writes pending;
     struct stall_probe stall;
 

@@ -23,19 +23,6 @@ struct link_message {
     uint16_t queue, kind;
 };
 
-/* Returns the link with its lane locked, or NULL if there is none. */
-static struct verbs_link *lock_link(gaspi_rank_t rank, size_t queue)
-{
-    struct verbs_lane *lane = verbs_lanes[queue];
-    if (!lane)
-        return NULL;
-    verbs_lane_lock(lane);
-    struct verbs_link *link = lane->links[rank];
-    if (!link)
-        verbs_lane_unlock(lane);
-    return link;
-}
-
 static void send_message(struct verbs_peer *peer, enum link_message_kind kind, size_t queue,
                          struct qp_address qp_address)
 {
@@ -80,7 +67,7 @@ void links_request(struct verbs_peer *peer)
         return;
     }
     for (size_t queue = 0; queue < LANE_COUNT; queue++) {
-        struct verbs_link *link = lock_link(peer->entry.rank, queue);
+        struct verbs_link *link = verbs_lane_lock_link(queue, peer->entry.rank);
         if (!link)
             continue;
         bool is_needed = link->state == LINK_CLOSED && link->backlog.first;
@@ -129,7 +116,7 @@ static void handle_request(struct verbs_peer *peer, const struct link_message *r
 static void handle_answer(struct verbs_peer *peer, const struct link_message *answer)
 {
     bool is_accepted = answer->kind == MESSAGE_LINK_ACCEPT;
-    struct verbs_link *link = lock_link(peer->entry.rank, answer->queue);
+    struct verbs_link *link = verbs_lane_lock_link(answer->queue, peer->entry.rank);
     if (!link)
         return;
     bool is_expected = link->state == LINK_REQUESTED;
@@ -177,7 +164,7 @@ void links_handle_message(struct verbs_peer *peer, const void *body, size_t size
 void links_resume(struct peer_entry *peer)
 {
     for (size_t queue = 0; queue < LANE_COUNT; queue++) {
-        struct verbs_link *link = lock_link(peer->rank, queue);
+        struct verbs_link *link = verbs_lane_lock_link(queue, peer->rank);
         if (link && link->backlog.first)
             verbs_lane_progress_and_unlock(link->lane);
         else if (link)
@@ -189,7 +176,7 @@ void links_resume(struct peer_entry *peer)
 void links_fence(struct peer_entry *peer)
 {
     for (size_t queue = 0; queue < LANE_COUNT; queue++) {
-        struct verbs_link *link = lock_link(peer->rank, queue);
+        struct verbs_link *link = verbs_lane_lock_link(queue, peer->rank);
         if (!link)
             continue;
         link->fence_mark = send_queue_mark_placed(link);
@@ -202,7 +189,7 @@ bool links_have_passed_fence(struct peer_entry *peer)
 {
     bool have_passed = true;
     for (size_t queue = 0; queue < LANE_COUNT; queue++) {
-        struct verbs_link *link = lock_link(peer->rank, queue);
+        struct verbs_link *link = verbs_lane_lock_link(queue, peer->rank);
         if (link) {
             have_passed &= link->retired >= link->fence_mark;
             verbs_lane_unlock(link->lane);
@@ -214,7 +201,7 @@ bool links_have_passed_fence(struct peer_entry *peer)
 void links_close_idle(struct verbs_peer *peer)
 {
     for (size_t queue = 0; queue < LANE_COUNT; queue++) {
-        struct verbs_link *link = lock_link(peer->entry.rank, queue);
+        struct verbs_link *link = verbs_lane_lock_link(queue, peer->entry.rank);
         if (!link)
             continue;
         bool is_closing = link->state == LINK_READY && send_queue_is_idle(link);
@@ -295,7 +282,7 @@ void links_drop(struct verbs_peer *peer)
     peer->has_draining_links = false;
     for (size_t queue = 0; queue < LANE_COUNT; queue++) {
         notifier_detach(&peer->responders[queue]);
-        struct verbs_link *link = lock_link(peer->entry.rank, queue);
+        struct verbs_link *link = verbs_lane_lock_link(queue, peer->entry.rank);
         if (!link)
             continue;
         if (!drop(link)) {

@@ -57,7 +57,8 @@ static void handle_message(const struct ibv_wc *wc)
     struct region *region =
         host->find_region((gaspi_segment_id_t)message->segment.id, message->segment.generation);
     if (region)
-        notification_set(region->notifications, message->id, message->value);
+        notification_update(region->notifications, message->id, message->value,
+                            message->segment.id & NOTIFY_ADDS);
 }
 
 /* Handles at least what had arrived. False if more may be left: a flood must not hold the

@@ -6,6 +6,8 @@
 
 #include "transports/verbs/nic/queue_pair.h"
 
+enum { NOTIFY_ADDS = 1 << 8 }; /* in the segment's id: the value is a count */
+
 struct notify_message {
     struct segment_name segment;
     gaspi_notification_id_t id;

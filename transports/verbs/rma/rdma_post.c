@@ -9,7 +9,7 @@
 
 /* The slow path, through the backlog. */
 
-static void append_request(struct verbs_link *link, const struct request *request)
+static void append_transfers(struct verbs_link *link, const struct request *request)
 {
     bool is_read = request->opcode == OPCODE_READ;
     for (unsigned i = 0; i < request->count; i++) {
@@ -27,9 +27,11 @@ static void append_request(struct verbs_link *link, const struct request *reques
     }
     if (!request->value)
         return;
+    enum operation_kind sets = is_read ? OPERATION_NOTIFY_READER : OPERATION_NOTIFY;
+    enum operation_kind adds = is_read ? OPERATION_COUNT_READ : OPERATION_COUNT;
     struct operation operation = {
-        .kind = is_read ? OPERATION_NOTIFY_READER : OPERATION_NOTIFY,
-        .key = is_read ? NULL : key_of(request->notified_remote),
+        .kind = request->adds ? adds : sets,
+        .key = request->notified_remote ? key_of(request->notified_remote) : NULL,
         .local = request->notified_region,
         .size = sizeof request->value,
         .id = request->id,
@@ -53,23 +55,39 @@ static struct verbs_link *link_to(struct verbs_lane *lane, struct verbs_peer *pe
     return link;
 }
 
+static bool is_needless_marker(const struct verbs_lane *lane, const struct request *request)
+{
+    const struct verbs_link *link = lane->links[request->rank];
+    return request_is_marker(request) &&
+           (!link || (send_queue_is_idle(link) && !link->trackers.first));
+}
+
 static gaspi_return_t post_locked(struct verbs_lane *lane, const struct request *request)
 {
+    if (is_needless_marker(lane, request))
+        return GASPI_SUCCESS;
     struct verbs_peer *peer = verbs_peer_find(request->rank); /* which attach has created */
     /* While a lost peer's link exists, the request joins it, so that it completes in order. */
     if (peer->state == PEER_LOST && !lane->links[peer->entry.rank]) {
-        if (peer_entry_drop_request(&peer->entry, request->opcode == OPCODE_READ, NULL))
+        if (peer_entry_drop_request(&peer->entry, request_reads(request), NULL))
             *lane->lane.has_lost_request = true;
         return GASPI_SUCCESS;
     }
     struct verbs_link *link = link_to(lane, peer);
-    if (!link || !send_queue_reserve(lane, request->count + 2))
+    struct command *command = NULL;
+    if (!link || !send_queue_reserve(lane, request->count + 2) ||
+        (request->opcode == OPCODE_COMMAND && !(command = command_keep(request->command))))
         return GASPI_ERR_MEMALLOC;
     if (link->state == LINK_CLOSED && !link->backlog.first)
         progress_request(&peer->task);
     send_queue_revoke_budget(link);
     send_queue_activate(link);
-    append_request(link, request);
+    if (command || request_is_marker(request))
+        send_queue_append(
+            link, &(struct operation){.kind = command ? OPERATION_COMMAND : OPERATION_MARKER,
+                                      .command = command});
+    else
+        append_transfers(link, request);
     if (request->completion)
         send_queue_track(link, request->completion);
     send_queue_advance(link);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "transports/verbs/rma/command_send.h"
 #include "transports/verbs/rma/registration.h"
 
 enum { POLL_BATCH = 16 };
@@ -110,12 +111,23 @@ static struct operation *pop_spare(struct verbs_lane *lane)
     return operation;
 }
 
+/* Adds to the `backlog` of the regions that the operation uses. */
+static void count_uses(const struct operation *operation, size_t change)
+{
+    const struct command *command = operation->command;
+    const struct region *used[] = {command ? command->source_region : operation->local,
+                                   command ? command->result_region : NULL};
+    for (size_t i = 0; i < COUNT_OF(used); i++)
+        if (used[i])
+            registration_of(used[i], verbs_nic.host->index)->backlog += change;
+}
+
 static void recycle(struct verbs_lane *lane, struct operation *operation)
 {
     if (operation->key)
         key_release(operation->key);
-    if (operation->local)
-        registration_of(operation->local, verbs_nic.host->index)->backlog--;
+    count_uses(operation, SIZE_MAX);
+    free(operation->command);
     push_spare(lane, operation);
 }
 
@@ -238,8 +250,9 @@ void send_queue_append(struct verbs_link *link, const struct operation *operatio
     *copy = *operation;
     if (copy->key)
         key_retain(copy->key);
-    if (copy->local)
-        registration_of(copy->local, verbs_nic.host->index)->backlog++;
+    count_uses(copy, 1);
+    if (!link->commands.unsent.operation)
+        link->commands.unsent.operation = copy;
     list_append(&link->backlog, &copy->node);
     link->backlog_length++;
 }
@@ -273,6 +286,9 @@ static struct operation *take_first(struct verbs_link *link)
 {
     struct operation *operation = operation_of(list_take(&link->backlog));
     link->backlog_length--;
+    if (link->commands.unsent.operation == operation)
+        link->commands.unsent =
+            (struct part_cursor){.operation = operation_of(link->backlog.first)};
     if (link->flush_backlog && --link->flush_backlog == 0)
         link->flush_mark = send_queue_mark_placed(link);
     if (operation->tracker) {
@@ -283,13 +299,19 @@ static struct operation *take_first(struct verbs_link *link)
     return operation;
 }
 
+void send_queue_end_first(struct verbs_link *link)
+{
+    recycle(link->lane, take_first(link));
+}
+
 bool send_queue_drop_backlog(struct verbs_link *link)
 {
     bool had_read = false;
-    while (link->backlog.first) {
-        had_read |= reads(operation_of(link->backlog.first));
-        recycle(link->lane, take_first(link));
+    for (const struct operation *first; (first = operation_of(link->backlog.first));) {
+        had_read |= reads(first) || (first->command && command_has_reply(first->command));
+        send_queue_end_first(link);
     }
+    link->commands = (struct command_flow){0};
     return had_read;
 }
 
@@ -341,6 +363,8 @@ static void build_notification(struct verbs_link *link, struct operation *operat
         work->wr.send_flags |= IBV_SEND_INLINE;
     }
     *message = (struct notify_message){operation->key->segment, operation->id, operation->value};
+    if (operation->kind == OPERATION_COUNT)
+        message->segment.id |= NOTIFY_ADDS;
     work->sge.addr = is_send ? (uintptr_t)message : (uintptr_t)&message->value;
     work->sge.length = is_send ? sizeof *message : sizeof message->value;
     wr_aim(&work->wr, &operation->key->notifications, operation->id * sizeof message->value);
@@ -377,7 +401,7 @@ static void build_transfer(struct verbs_link *link, struct operation *operation,
 /* False if the operation's next work request must stay behind earlier writes, and would not. */
 static bool admit(struct verbs_link *link, const struct operation *operation)
 {
-    if (operation->kind == OPERATION_READ)
+    if (operation->kind == OPERATION_READ || operation->kind == OPERATION_COUNT)
         return true;
     if (operation->kind == OPERATION_NOTIFY)
         return nic_notifies_by_send(&link->peer->address) ||
@@ -401,7 +425,7 @@ static void build(struct verbs_link *link, struct operation *operation, struct w
         link->pending.ordered = link->last_flush;
         admit(link, operation);
     }
-    if (operation->kind == OPERATION_NOTIFY)
+    if (operation->kind == OPERATION_NOTIFY || operation->kind == OPERATION_COUNT)
         build_notification(link, operation, work);
     else
         build_transfer(link, operation, work);
@@ -432,16 +456,37 @@ static void post_chain(struct verbs_link *link, size_t count)
         send_queue_refuse(link);
 }
 
+/* For a backlog that begins with a command. */
+static void await_idle_link(struct verbs_link *link)
+{
+    if (link->retired == link->granted) {
+        commands_send(link);
+        return;
+    }
+    link->completion_mark = link->granted;
+    link->lane->needs_progress_thread = true;
+}
+
 static void post_backlog(struct verbs_link *link)
 {
     struct verbs_lane *lane = link->lane;
     size_t count = 0;
     while (link->owes_flush || link->backlog.first) {
         struct operation *operation = link->owes_flush ? NULL : operation_of(link->backlog.first);
+        if (operation && operation->kind == OPERATION_MARKER) {
+            send_queue_end_first(link);
+            continue;
+        }
+        if (operation && operation_is_command(link, operation)) {
+            if ((link->owes_flush = link->has_unflushed))
+                continue;
+            await_idle_link(link);
+            break;
+        }
         /* A link that became ready after LEAVE_SHUT_OUT was not halted, and must not fill a
          * segment. */
         if (operation && reads(operation) && UNLIKELY(operation->local->notifications->is_closed)) {
-            recycle(lane, take_first(link));
+            send_queue_end_first(link);
             continue;
         }
         if (operation && operation->kind == OPERATION_NOTIFY_READER) {
@@ -462,7 +507,7 @@ static void post_backlog(struct verbs_link *link)
         else if (state == KEY_HELD)
             build(link, operation, &lane->chain[count++]);
         if (operation && (state == KEY_VOID || operation->size == 0))
-            recycle(lane, take_first(link));
+            send_queue_end_first(link);
     }
     if (count)
         post_chain(link, count);

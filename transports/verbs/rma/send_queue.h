@@ -25,11 +25,14 @@ enum { SPARE_OPERATIONS = TRANSFER_LIST_MAX + 2 }; /* which a lane always keeps 
 void send_queue_trim_spare(struct verbs_lane *lane, size_t kept);
 /* Makes sure that so many operations can be appended. */
 bool send_queue_reserve(struct verbs_lane *lane, size_t count);
+/* The link takes over the operation's command. */
 void send_queue_append(struct verbs_link *link, const struct operation *operation);
 /* Gives the request that was just appended a completion. This takes a spare operation too. */
 void send_queue_track(struct verbs_link *link, struct completion *completion);
 /* Releases the completions that await work requests up to that number. */
 void send_queue_release_trackers(struct verbs_link *link, uint64_t number, gaspi_return_t status);
+/* Takes the first operation off the backlog, once nothing is left to do for it. */
+void send_queue_end_first(struct verbs_link *link);
 /* True if a read was among the operations. */
 bool send_queue_drop_backlog(struct verbs_link *link);
 

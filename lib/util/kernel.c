@@ -1,4 +1,4 @@
-#include "lib/coll/kernel.h"
+#include "lib/util/kernel.h"
 
 #include <fenv.h>
 #include <math.h>

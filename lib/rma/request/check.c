@@ -1,0 +1,190 @@
+#include "lib/rma/request/check.h"
+
+#include "lib/memory/remote_segment.h"
+#include "lib/state/runtime.h"
+
+enum { DATA_MAX = 1024 };
+
+static gaspi_return_t check_action(const gaspix_request_t *request, struct command *command)
+{
+    const unsigned long *reserved = request->reserved;
+    if ((reserved[0] | reserved[1] | reserved[2] | reserved[3]) || request->action < GASPIX_WRITE ||
+        request->action > GASPIX_FLUSH)
+        return GASPI_ERROR;
+    bool is_for_all = request->action == GASPIX_FLUSH && request->rank == GASPIX_ANY_RANK &&
+                      !request->arrived.value;
+    if (request->rank >= runtime.job.rank_count && !is_for_all)
+        return GASPI_ERR_INV_RANK;
+    command->intent.action = (uint8_t)request->action;
+    if (request->action != GASPIX_ACCUMULATE && request->action != GASPIX_FETCH_ACCUMULATE)
+        return GASPI_SUCCESS;
+    if (!operation_resolve(request->operation, request->type, &command->kernel) ||
+        (request->action == GASPIX_ACCUMULATE && request->operation == GASPIX_OP_FETCH))
+        return GASPI_ERROR;
+    command->intent.operation = (uint8_t)request->operation;
+    command->intent.type = (uint8_t)request->type;
+    return request->size & (element_size_of(request->type) - 1) ? GASPI_ERR_INV_SIZE
+                                                                : GASPI_SUCCESS;
+}
+
+/* The strides are known not to overflow. */
+static bool blocks_are_apart(const size_t stride[2], const struct shape *shape)
+{
+    const size_t *repeat = shape->repeat;
+    unsigned inner = repeat[0] == 1 || (repeat[1] > 1 && stride[1] < stride[0]);
+    unsigned outer = !inner;
+    return (repeat[inner] == 1 || stride[inner] >= shape->size) &&
+           (repeat[outer] == 1 ||
+            stride[outer] >= (repeat[inner] - 1) * stride[inner] + shape->size);
+}
+
+/* For a shape of several blocks. */
+static bool resolve_blocks(const gaspix_place_t *given, const struct shape *shape,
+                           bool is_destination, struct place *place, struct extent *extent)
+{
+    if ((place->at = given->at))
+        return place_measure(place, shape, extent);
+    place->stride[0] = given->stride[0] ? given->stride[0] : shape->size;
+    place->stride[1] = given->stride[1];
+    if (!given->stride[1] && shape->repeat[1] > 1 &&
+        __builtin_mul_overflow(shape->repeat[0], place->stride[0], &place->stride[1]))
+        return false;
+    return place_measure(place, shape, extent) &&
+           (!is_destination || blocks_are_apart(place->stride, shape));
+}
+
+/* The place is all zeros but for its memory. */
+static ALWAYS_INLINE gaspi_return_t check_place(const gaspix_place_t *given,
+                                                const struct shape *shape, bool is_destination,
+                                                size_t segment_size, gaspi_return_t bad_offset,
+                                                struct place *place, struct extent *extent)
+{
+    if (given->offset >= segment_size)
+        return bad_offset;
+    place->offset = given->offset;
+    if (shape_blocks(shape) == 1 && !given->at)
+        *extent = (struct extent){.start = given->offset, .end = given->offset + shape->size};
+    else if (!resolve_blocks(given, shape, is_destination, place, extent))
+        return GASPI_ERR_INV_COMMSIZE;
+    return extent->end <= segment_size ? GASPI_SUCCESS : GASPI_ERR_INV_COMMSIZE;
+}
+
+static ALWAYS_INLINE gaspi_return_t check_local(const gaspix_place_t *given,
+                                                const struct shape *shape, bool is_destination,
+                                                const struct region **region, struct place *place)
+{
+    if (!(*region = region_find(given->segment)))
+        return GASPI_ERR_INV_SEG;
+    place->memory = (*region)->data;
+    return check_place(given, shape, is_destination, (*region)->size, GASPI_ERR_INV_LOC_OFF, place,
+                       &(struct extent){0});
+}
+
+static gaspi_return_t check_source(const gaspix_request_t *request, struct command *command)
+{
+    if (request->action == GASPIX_READ || command->intent.operation == GASPIX_OP_FETCH)
+        return GASPI_SUCCESS;
+    if (!request->data)
+        return check_local(&request->local, &command->shape, false, &command->source_region,
+                           &command->source);
+    command->source = place_packed(request->data, &command->shape);
+    return shape_bytes(&command->shape) <= DATA_MAX ? GASPI_SUCCESS : GASPI_ERR_INV_COMMSIZE;
+}
+
+static gaspi_return_t check_target(const gaspix_request_t *request, struct command *command)
+{
+    struct remote_segment *remote = remote_segment_find(request->remote.segment, request->rank);
+    gaspi_return_t status =
+        remote ? GASPI_SUCCESS
+               : remote_segment_get(request->remote.segment, request->rank, &remote);
+    if (status != GASPI_SUCCESS)
+        return status;
+    command->remote = remote;
+    command->intent.segment = remote->descriptor.id;
+    command->intent.generation = remote->descriptor.generation;
+    command->target.memory = remote->data;
+    bool is_destination = command->source.memory != NULL;
+    status = check_place(&request->remote, &command->shape, is_destination, remote->size,
+                         GASPI_ERR_INV_REM_OFF, &command->target, &command->extent);
+    if (status != GASPI_SUCCESS || !command_is_atomic(command))
+        return status;
+    size_t misalignment =
+        (remote->descriptor.address + request->remote.offset) | command->extent.distances;
+    return misalignment & (element_size_of(request->type) - 1) ? GASPI_ERR_UNALIGN_OFF
+                                                               : GASPI_SUCCESS;
+}
+
+/* Joins the blocks of a row where no place has gaps, and makes rows of one block a single row. */
+static void simplify(struct command *command)
+{
+    struct shape *shape = &command->shape;
+    struct place *places[3] = {&command->target};
+    size_t count = 1;
+    if (command->source.memory)
+        places[count++] = &command->source;
+    if (command->result.memory)
+        places[count++] = &command->result;
+    while (shape_blocks(shape) > 1) {
+        for (size_t i = 0; i < count; i++)
+            if (shape->repeat[0] > 1 && places[i]->stride[0] != shape->size)
+                return;
+        *shape = (struct shape){shape->size * shape->repeat[0], {shape->repeat[1], 1}};
+        for (size_t i = 0; i < count; i++)
+            places[i]->stride[0] = places[i]->stride[1];
+    }
+}
+
+static gaspi_return_t check_shape(const gaspix_request_t *request, struct command *command)
+{
+    struct shape *shape = &command->shape;
+    *shape = (struct shape){request->size,
+                            {larger(request->repeat[0], 1), larger(request->repeat[1], 1)}};
+    size_t bytes;
+    if (__builtin_mul_overflow(shape->repeat[0], shape->repeat[1], &bytes) ||
+        __builtin_mul_overflow(bytes, shape->size, &bytes) || bytes > config.transfer_size_max)
+        return GASPI_ERR_INV_COMMSIZE;
+    gaspi_return_t status = check_source(request, command);
+    if (status == GASPI_SUCCESS && command_has_reply(command))
+        status = check_local(request->action == GASPIX_READ ? &request->local : &request->result,
+                             shape, true, &command->result_region, &command->result);
+    if (status == GASPI_SUCCESS)
+        status = check_target(request, command);
+    if (status == GASPI_SUCCESS && shape_blocks(shape) > 1)
+        simplify(command);
+    return status;
+}
+
+static gaspi_return_t check_counts(const gaspix_request_t *request, struct checked_request *checked)
+{
+    const gaspix_count_t *arrived = &request->arrived;
+    const gaspix_count_t *done = &request->done;
+    if ((arrived->value && arrived->id >= config.notification_num) ||
+        (done->value && done->id >= config.notification_num))
+        return GASPI_ERR_INV_NOTIF_ID;
+    if (done->value && !(checked->done_region = region_find(done->segment)))
+        return GASPI_ERR_INV_SEG;
+    if (!arrived->value)
+        return GASPI_SUCCESS;
+    gaspi_return_t status =
+        remote_segment_get(arrived->segment, request->rank, &checked->arrival_segment);
+    if (status != GASPI_SUCCESS)
+        return status;
+    struct command_intent *intent = &checked->command.intent;
+    intent->counted_segment = arrived->segment;
+    intent->counted_generation = checked->arrival_segment->descriptor.generation;
+    intent->id = arrived->id;
+    intent->value = arrived->value;
+    return GASPI_SUCCESS;
+}
+
+gaspi_return_t request_check(const gaspix_request_t *request, struct checked_request *checked)
+{
+    /* Copied, as compilers clear a structure of this size with an instruction that is slow to
+     * start. */
+    static const struct checked_request empty = {.command.shape.repeat = {1, 1}};
+    *checked = empty;
+    gaspi_return_t status = check_action(request, &checked->command);
+    if (status == GASPI_SUCCESS && request->action != GASPIX_FLUSH && request->size)
+        status = check_shape(request, &checked->command);
+    return status == GASPI_SUCCESS ? check_counts(request, checked) : status;
+}

@@ -1,0 +1,18 @@
+/* Checks a gaspix_request_t, and turns it into a command. */
+#ifndef FARSIDE_REQUEST_CHECK_H
+#define FARSIDE_REQUEST_CHECK_H
+
+#include "lib/seam/request.h"
+
+/* Valid until the end of the RCU section, and while the program's lists and data are. */
+struct checked_request {
+    /* In the simplest form of its shape. Empty for a flush, and then without a remote segment. */
+    struct command command;
+    struct remote_segment *arrival_segment; /* NULL without `arrived` */
+    struct region *done_region;             /* NULL without `done` */
+};
+
+/* In an RCU section. */
+gaspi_return_t request_check(const gaspix_request_t *request, struct checked_request *checked);
+
+#endif
