@@ -4,6 +4,7 @@
 #include <GASPI_Lowlevel.h>
 
 #include "lib/rma/queue.h"
+#include "lib/rma/request/check.h"
 #include "lib/rma/request/submit.h"
 #include "lib/state/config.h"
 #include "lib/state/runtime.h"
@@ -259,14 +260,84 @@ gaspi_return_t pgaspi_read_notify(gaspi_segment_id_t local_id, gaspi_offset_t lo
                                    rank, remote_id, remote_offset, size, id, 1, queue, GASPI_BLOCK);
 }
 
-/* Whether it is one block between two segments, and nothing else. */
+/* Whether it is one block, with no list, `done` or tag. */
 static ALWAYS_INLINE bool is_plain(const gaspix_request_t *request)
 {
     const unsigned long *reserved = request->reserved;
     return !(reserved[0] | reserved[1] | reserved[2] | reserved[3] | request->tag |
-             (uintptr_t)request->data | (uintptr_t)request->local.at |
-             (uintptr_t)request->remote.at | (request->repeat[0] | request->repeat[1]) >> 1) &&
-           !(request->arrived.value | request->done.value);
+             (uintptr_t)request->local.at | (uintptr_t)request->remote.at |
+             (request->repeat[0] | request->repeat[1]) >> 1) &&
+           !request->done.value;
+}
+
+/* NULL unless the request's source is valid. */
+static ALWAYS_INLINE const char *find_source(const gaspix_request_t *request)
+{
+    if (request->data)
+        return request->size <= REQUEST_DATA_MAX ? request->data : NULL;
+    const struct region *local = region_find(request->local.segment);
+    return local && range_fits(request->local.offset, request->size, local->size)
+               ? local->data + request->local.offset
+               : NULL;
+}
+
+static ALWAYS_INLINE bool accumulate_at_once(struct queue *queue, const gaspix_request_t *request,
+                                             const struct remote_segment *remote,
+                                             const char *source)
+{
+    size_t offset = request->remote.offset;
+    size_t size = request->size;
+    char *target = remote->data + offset;
+    const struct kernel *kernel = request->operation <= GASPIX_OP_XOR
+                                      ? kernel_find_extension(request->operation, request->type)
+                                      : NULL;
+    if (!kernel || size > REQUEST_DATA_MAX ||
+        (((uintptr_t)target | size) & (kernel->element_size - 1)))
+        return false;
+    struct stripe_range stripes =
+        stripes_of(remote->notifications->stripes, remote->size, offset, offset + size);
+    if (!stripes_lock(stripes))
+        return false;
+    bool has_entry = take_entry(queue, remote->rank);
+    if (has_entry)
+        kernel_combine(kernel, target, target, source, kernel_count(kernel, size));
+    stripes_unlock(stripes);
+    return has_entry;
+}
+
+/* A write or a small accumulate into mapped memory. False, with nothing done, for anything else. */
+static ALWAYS_INLINE bool apply_at_once(struct queue *queue, const gaspix_request_t *request,
+                                        const struct remote_segment *remote)
+{
+    size_t size = request->size;
+    const gaspix_count_t *arrived = &request->arrived;
+    const struct remote_segment *counted =
+        arrived->value ? remote_segment_find(arrived->segment, remote->rank) : NULL;
+    const char *source = find_source(request);
+    if (!source || !remote->data || transfer_is_large(size) || size > config.transfer_size_max ||
+        !range_fits(request->remote.offset, size, remote->size) ||
+        !queue_is_idle(queue, remote->transport_index) ||
+        (arrived->value &&
+         !(counted && counted->notifications && arrived->id < config.notification_num)))
+        return false;
+    if (request->action == GASPIX_WRITE && take_entry(queue, remote->rank))
+        copy_bytes(remote->data + request->remote.offset, source, size);
+    else if (request->action != GASPIX_ACCUMULATE ||
+             !accumulate_at_once(queue, request, remote, source))
+        return false;
+    if (counted)
+        notification_add(counted->notifications, arrived->id, arrived->value);
+    return true;
+}
+
+static NOINLINE gaspi_return_t post_resolved(const gaspix_request_t *request, struct queue *queue,
+                                             gaspi_timeout_t timeout,
+                                             const struct remote_segment *remote)
+{
+    bool is_done = apply_at_once(queue, request, remote);
+    rcu_read_unlock();
+    return is_done ? GASPI_SUCCESS
+                   : request_submit(request, (gaspi_queue_id_t)(queue - queues), timeout);
 }
 
 gaspi_return_t gaspix_post(const gaspix_request_t *request, gaspi_queue_id_t queue_id,
@@ -277,15 +348,17 @@ gaspi_return_t gaspix_post(const gaspix_request_t *request, gaspi_queue_id_t que
     struct queue *queue;
     struct remote_segment *remote =
         begin_fast(queue_id, request->rank, request->remote.segment, &queue);
-    const struct region *local;
-    if (LIKELY(remote && (local = region_find(request->local.segment)))) {
-        if (request->action == GASPIX_WRITE)
-            return write_resolved(queue, local, request->local.offset, remote,
-                                  request->remote.offset, request->size);
-        if (request->action == GASPIX_READ)
-            return read_resolved(queue, local, request->local.offset, remote,
-                                 request->remote.offset, request->size);
+    if (UNLIKELY(!remote)) {
+        rcu_read_unlock();
+        return request_submit(request, queue_id, timeout);
     }
-    rcu_read_unlock();
-    return request_submit(request, queue_id, timeout);
+    const struct region *local =
+        request->data || request->arrived.value ? NULL : region_find(request->local.segment);
+    if (request->action == GASPIX_WRITE && local)
+        return write_resolved(queue, local, request->local.offset, remote, request->remote.offset,
+                              request->size);
+    if (request->action == GASPIX_READ && local)
+        return read_resolved(queue, local, request->local.offset, remote, request->remote.offset,
+                             request->size);
+    return post_resolved(request, queue, timeout, remote);
 }

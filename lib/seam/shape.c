@@ -1,5 +1,7 @@
 #include "lib/seam/shape.h"
 
+enum { VECTOR_ALIGNMENT = 64 };
+
 static void measure_list(const list_entry *at, size_t count, struct extent *extent)
 {
     size_t least = SIZE_MAX;
@@ -84,12 +86,23 @@ DEFINE_MOVES(8)
 DEFINE_MOVES(16)
 DEFINE_MOVES(32)
 
-/* The C library chooses its vector code at run time, which pays beyond 64 bytes. */
 static ALWAYS_INLINE void move_any(char *to, const char *from, size_t size,
                                    const struct kernel *kernel)
 {
     (void)kernel;
     memmove(to, from, size);
+}
+
+static void copy_rows(const struct shape *shape, const struct place *to, const struct place *from)
+{
+    for (size_t row = 0; row < shape->repeat[1]; row++)
+        kernel_copy_row(
+            &(struct block_row){.to = to->memory + place_locate(to, shape, 0, row),
+                                .from = from->memory + place_locate(from, shape, 0, row),
+                                .to_stride = to->stride[0],
+                                .from_stride = from->stride[0],
+                                .size = shape->size,
+                                .count = shape->repeat[0]});
 }
 
 void shape_copy(const struct shape *shape, const struct place *to, const struct place *from)
@@ -103,6 +116,9 @@ void shape_copy(const struct shape *shape, const struct place *to, const struct 
         for_blocks(shape, to, from, move_4, NULL);
     else if (size == 16)
         for_blocks(shape, to, from, move_16, NULL);
+    else if (size > ROW_BLOCK_MIN && size <= ROW_BLOCK_MAX && shape->repeat[0] > 1 && !to->at &&
+             !from->at)
+        copy_rows(shape, to, from);
     else if (size < 4 || size > 64)
         for_blocks(shape, to, from, move_any, NULL);
     else if (size < 8)
@@ -121,6 +137,15 @@ static ALWAYS_INLINE void combine(char *to, const char *from, size_t size,
     kernel->combine(to, to, from, kernel_count(kernel, size));
 }
 
+/* Vectors that straddle two cache lines would cost a quarter more. */
+static ALWAYS_INLINE void combine_aligned(char *to, const char *from, size_t size,
+                                          const struct kernel *kernel)
+{
+    size_t head = -(uintptr_t)to % VECTOR_ALIGNMENT;
+    combine(to, from, head, kernel);
+    combine(to + head, from + head, size - head, kernel);
+}
+
 static void combine_in_default_mode(char *to, const char *from, size_t size,
                                     const struct kernel *kernel)
 {
@@ -132,10 +157,12 @@ void shape_combine(const struct shape *shape, const struct kernel *kernel, const
 {
     /* As in copy_bytes. */
     atomic_thread_fence(memory_order_release);
-    if (LIKELY(floating_point_is_default()) || !kernel_is_floating(kernel))
+    if (kernel_is_floating(kernel) && UNLIKELY(!floating_point_is_default()))
+        for_blocks(shape, to, from, combine_in_default_mode, kernel);
+    else if (shape->size < 16 * VECTOR_ALIGNMENT)
         for_blocks(shape, to, from, combine, kernel);
     else
-        for_blocks(shape, to, from, combine_in_default_mode, kernel);
+        for_blocks(shape, to, from, combine_aligned, kernel);
 }
 
 static void exchange_block(char *to, const char *from, char *old, size_t size,
@@ -144,20 +171,18 @@ static void exchange_block(char *to, const char *from, char *old, size_t size,
     char kept[1024];
     for (size_t done = 0; done < size; done += sizeof kept) {
         size_t length = smaller(size - done, sizeof kept);
-        memcpy(kept, to + done, length);
+        copy_bytes(kept, to + done, length);
         if (kernel)
             kernel_combine(kernel, to + done, kept, from + done, kernel_count(kernel, length));
         else
-            memmove(to + done, from + done, length);
-        memcpy(old + done, kept, length);
+            copy_bytes(to + done, from + done, length);
+        copy_bytes(old + done, kept, length);
     }
 }
 
 void shape_exchange(const struct shape *shape, const struct kernel *kernel, const struct place *to,
                     const struct place *from, const struct place *old)
 {
-    /* As in copy_bytes. */
-    atomic_thread_fence(memory_order_release);
     for (size_t row = 0; row < shape->repeat[1]; row++)
         for (size_t i = 0; i < shape->repeat[0]; i++)
             exchange_block(to->memory + place_locate(to, shape, i, row),

@@ -160,16 +160,43 @@ _Static_assert(INDEX_OF(GASPIX_OP_MIN) == GASPI_OP_MIN && INDEX_OF(GASPIX_OP_MAX
         INTEGER_ROW(set, GASPI_TYPE_ULONG, unsigned long, ulong, ulong),                           \
     };
 
+/* Hardware prefetchers do not follow the gaps, so each line asks for its twin in the next block. */
+#define DEFINE_ROW_COPY(set, attributes, width)                                                    \
+    attributes static void set##_copy_row(struct block_row row)                                    \
+    {                                                                                              \
+        typedef char __attribute__((vector_size(width), may_alias, aligned(1))) vector;            \
+        size_t last = row.size - ROW_BLOCK_MIN;                                                    \
+        for (size_t block = 0; block < row.count; block++) {                                       \
+            char *to = row.to + block * row.to_stride;                                             \
+            const char *from = row.from + block * row.from_stride;                                 \
+            if (UNLIKELY((uintptr_t)to - (uintptr_t)from + row.size < 2 * row.size)) {             \
+                memmove(to, from, row.size);                                                       \
+                continue;                                                                          \
+            }                                                                                      \
+            for (size_t at = 0;; at = smaller(at + ROW_BLOCK_MIN, last)) {                         \
+                __builtin_prefetch((const void *)((uintptr_t)from + row.from_stride + at));        \
+                __builtin_prefetch((const void *)((uintptr_t)to + row.to_stride + at), 1);         \
+                _Pragma("GCC unroll 4") for (size_t i = 0; i < ROW_BLOCK_MIN / (width); i++)(      \
+                    (vector *)(to + at))[i] = ((const vector *)(from + at))[i];                    \
+                if (at == last)                                                                    \
+                    break;                                                                         \
+            }                                                                                      \
+        }                                                                                          \
+    }
+
 DEFINE_SET(baseline, )
+DEFINE_ROW_COPY(baseline, , 16)
 #ifdef __x86_64__
+DEFINE_ROW_COPY(avx2, __attribute__((target("avx2"))), 32)
+DEFINE_ROW_COPY(avx512, __attribute__((target("avx512f"))), 64)
 DEFINE_SET(avx2, __attribute__((target("avx2"))))
 DEFINE_SET(avx512, __attribute__((target("avx512f"))))
 #endif
 
-typedef const struct kernel row[OPERATIONS];
+typedef const struct kernel kernels_of_type[OPERATIONS];
 
 /* NULL if this CPU lacks the set. */
-static row *table_of(enum instruction_set set)
+static kernels_of_type *table_of(enum instruction_set set)
 {
 #ifdef __x86_64__
     __builtin_cpu_init();
@@ -181,13 +208,31 @@ static row *table_of(enum instruction_set set)
     return set == SET_BASELINE ? baseline : NULL;
 }
 
-static row *fastest = baseline;
+static enum instruction_set fastest_set;
+static kernels_of_type *fastest = baseline;
 
 /* Not an ifunc, which would run before a sanitizer is ready. */
 __attribute__((constructor)) static void choose_set(void)
 {
     for (enum instruction_set set = SET_BASELINE; set <= SET_AVX512 && table_of(set); set++)
-        fastest = table_of(set);
+        fastest = table_of(fastest_set = set);
+}
+
+void kernel_copy_row_in(enum instruction_set set, const struct block_row *row)
+{
+    static void (*const copies[])(struct block_row row) = {
+        baseline_copy_row,
+#ifdef __x86_64__
+        avx2_copy_row,
+        avx512_copy_row,
+#endif
+    };
+    copies[set](*row);
+}
+
+void kernel_copy_row(const struct block_row *row)
+{
+    kernel_copy_row_in(fastest_set, row);
 }
 
 void kernel_combine_in_default_mode(const struct kernel *kernel, void *result, const void *first,
@@ -207,7 +252,8 @@ const struct kernel *kernel_find(gaspi_operation_t operation, gaspi_datatype_t t
     return &fastest[type][operation];
 }
 
-static const struct kernel *look_up(row *table, gaspix_operation_t operation, gaspi_datatype_t type)
+static const struct kernel *look_up(kernels_of_type *table, gaspix_operation_t operation,
+                                    gaspi_datatype_t type)
 {
     unsigned index = INDEX_OF(operation);
     if ((size_t)type >= TYPES || index >= OPERATIONS || !table[type][index].combine)
@@ -223,7 +269,7 @@ const struct kernel *kernel_find_extension(gaspix_operation_t operation, gaspi_d
 const struct kernel *kernel_find_in(enum instruction_set set, gaspix_operation_t operation,
                                     gaspi_datatype_t type)
 {
-    row *table = table_of(set);
+    kernels_of_type *table = table_of(set);
     return table ? look_up(table, operation, type) : NULL;
 }
 

@@ -1,4 +1,5 @@
-/* The built-in reductions, element by element. Every instruction set gives the same bits: MIN and
+/* Vector code, chosen for the CPU at run time: the built-in reductions, element by element, and a
+ * strided copy. Every instruction set gives the same bits: MIN and
  * MAX keep the first of two equal operands, and any operand, sum or product that is NaN gives C's
  * NAN. In MINLOC and MAXLOC a NaN beats every number, and the lowest index wins a tie. Their
  * results have zeros for padding, and do not depend on the order of the operands. */
@@ -35,6 +36,11 @@ static inline bool floating_point_is_default(void)
 #endif
 }
 
+static inline bool kernel_is_floating(const struct kernel *kernel)
+{
+    return kernel->type == GASPI_TYPE_FLOAT || kernel->type == GASPI_TYPE_DOUBLE;
+}
+
 void kernel_combine_in_default_mode(const struct kernel *kernel, void *result, const void *first,
                                     const void *second, size_t count);
 
@@ -42,7 +48,7 @@ void kernel_combine_in_default_mode(const struct kernel *kernel, void *result, c
 static ALWAYS_INLINE void kernel_combine(const struct kernel *kernel, void *result,
                                          const void *first, const void *second, size_t count)
 {
-    if (LIKELY(floating_point_is_default()))
+    if (!kernel_is_floating(kernel) || LIKELY(floating_point_is_default()))
         kernel->combine(result, first, second, count);
     else
         kernel_combine_in_default_mode(kernel, result, first, second, count);
@@ -52,11 +58,6 @@ static ALWAYS_INLINE void kernel_combine(const struct kernel *kernel, void *resu
 static inline size_t kernel_count(const struct kernel *kernel, size_t size)
 {
     return size >> __builtin_ctzl(kernel->element_size);
-}
-
-static inline bool kernel_is_floating(const struct kernel *kernel)
-{
-    return kernel->type == GASPI_TYPE_FLOAT || kernel->type == GASPI_TYPE_DOUBLE;
 }
 
 /* The fastest that this CPU runs. NULL if the operation or the type is unknown. */
@@ -70,10 +71,24 @@ const struct kernel *kernel_find_extension(gaspix_operation_t operation, gaspi_d
 const char *kernel_operation_name(unsigned index);
 const char *kernel_type_name(unsigned type);
 
+/* Blocks at even distances. Beyond these sizes, plain moves or the C library are as fast. */
+struct block_row {
+    char *to;
+    const char *from;
+    size_t to_stride, from_stride, size, count;
+};
+
+enum { ROW_BLOCK_MIN = 64, ROW_BLOCK_MAX = 2048 };
+
+/* As a memmove for each block. */
+void kernel_copy_row(const struct block_row *row);
+
 enum instruction_set { SET_BASELINE, SET_AVX2, SET_AVX512 };
 
 /* As kernel_find_extension. Also NULL if this CPU lacks the set. */
 const struct kernel *kernel_find_in(enum instruction_set set, gaspix_operation_t operation,
                                     gaspi_datatype_t type);
+/* As kernel_copy_row, in a set that this CPU has. */
+void kernel_copy_row_in(enum instruction_set set, const struct block_row *row);
 
 #endif

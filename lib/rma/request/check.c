@@ -3,8 +3,6 @@
 #include "lib/memory/remote_segment.h"
 #include "lib/state/runtime.h"
 
-enum { DATA_MAX = 1024 };
-
 static gaspi_return_t check_action(const gaspix_request_t *request, struct command *command)
 {
     const unsigned long *reserved = request->reserved;
@@ -88,7 +86,8 @@ static gaspi_return_t check_source(const gaspix_request_t *request, struct comma
         return check_local(&request->local, &command->shape, false, &command->source_region,
                            &command->source);
     command->source = place_packed(request->data, &command->shape);
-    return shape_bytes(&command->shape) <= DATA_MAX ? GASPI_SUCCESS : GASPI_ERR_INV_COMMSIZE;
+    return shape_bytes(&command->shape) <= REQUEST_DATA_MAX ? GASPI_SUCCESS
+                                                            : GASPI_ERR_INV_COMMSIZE;
 }
 
 static gaspi_return_t check_target(const gaspix_request_t *request, struct command *command)

@@ -4,6 +4,8 @@
 
 #include "lib/seam/request.h"
 
+enum { REQUEST_DATA_MAX = 1024 };
+
 /* Valid until the end of the RCU section, and while the program's lists and data are. */
 struct checked_request {
     /* In the simplest form of its shape. Empty for a flush, and then without a remote segment. */
