@@ -12,6 +12,7 @@ libruntime_la_SOURCES += \
 	lib/rma/post.c \
 	lib/rma/post_list.c \
 	lib/rma/posting.c \
+	lib/rma/posting.h \
 	lib/rma/queue.c \
 	lib/rma/queue.h \
 	lib/rma/queue_table.c \

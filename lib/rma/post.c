@@ -1,8 +1,7 @@
 /* The posting calls. The frequent ones try a fast path, for a valid request by the owner of the
  * queue to a segment that is attached, and leave all else to posting.c. No post but an accumulate
  * ever waits, so no other needs its timeout. */
-#include <GASPI_Lowlevel.h>
-
+#include "lib/rma/posting.h"
 #include "lib/rma/queue.h"
 #include "lib/rma/request/check.h"
 #include "lib/rma/request/submit.h"
@@ -76,8 +75,8 @@ static NOINLINE gaspi_return_t write_slow(gaspi_segment_id_t local_id, gaspi_off
                                           gaspi_queue_id_t queue)
 {
     rcu_read_unlock();
-    return pgaspi_operation_submit(GASPI_OP_WRITE, GASPI_TAG_NULL, local_id, local_offset, rank,
-                                   remote_id, remote_offset, size, 0, 0, queue, GASPI_BLOCK);
+    return posting_submit(GASPI_OP_WRITE, GASPI_TAG_NULL, local_id, local_offset, rank, remote_id,
+                          remote_offset, size, 0, 0, queue);
 }
 
 static NOINLINE gaspi_return_t read_slow(gaspi_segment_id_t local_id, gaspi_offset_t local_offset,
@@ -86,8 +85,8 @@ static NOINLINE gaspi_return_t read_slow(gaspi_segment_id_t local_id, gaspi_offs
                                          gaspi_queue_id_t queue)
 {
     rcu_read_unlock();
-    return pgaspi_operation_submit(GASPI_OP_READ, GASPI_TAG_NULL, local_id, local_offset, rank,
-                                   remote_id, remote_offset, size, 0, 0, queue, GASPI_BLOCK);
+    return posting_submit(GASPI_OP_READ, GASPI_TAG_NULL, local_id, local_offset, rank, remote_id,
+                          remote_offset, size, 0, 0, queue);
 }
 
 static NOINLINE gaspi_return_t write_notify_slow(gaspi_segment_id_t local_id,
@@ -98,9 +97,8 @@ static NOINLINE gaspi_return_t write_notify_slow(gaspi_segment_id_t local_id,
                                                  gaspi_notification_t value, gaspi_queue_id_t queue)
 {
     rcu_read_unlock();
-    return pgaspi_operation_submit(GASPI_OP_WRITE_NOTIFY, GASPI_TAG_NULL, local_id, local_offset,
-                                   rank, remote_id, remote_offset, size, id, value, queue,
-                                   GASPI_BLOCK);
+    return posting_submit(GASPI_OP_WRITE_NOTIFY, GASPI_TAG_NULL, local_id, local_offset, rank,
+                          remote_id, remote_offset, size, id, value, queue);
 }
 
 /* With the ids looked up, a transfer's arguments fit the registers. These two turn them back into
@@ -110,6 +108,7 @@ static NOINLINE gaspi_return_t write_resolved_slow(const struct queue *queue,
                                                    const struct remote_segment *remote,
                                                    size_t remote_offset, size_t size)
 {
+    this_call = (struct call_site){.function = "gaspi_write"};
     return write_slow(local->descriptor.id, local_offset, remote->rank, remote->descriptor.id,
                       remote_offset, size, (gaspi_queue_id_t)(queue - queues));
 }
@@ -119,6 +118,7 @@ static NOINLINE gaspi_return_t read_resolved_slow(const struct queue *queue,
                                                   const struct remote_segment *remote,
                                                   size_t remote_offset, size_t size)
 {
+    this_call = (struct call_site){.function = "gaspi_read"};
     return read_slow(local->descriptor.id, local_offset, remote->rank, remote->descriptor.id,
                      remote_offset, size, (gaspi_queue_id_t)(queue - queues));
 }
@@ -155,6 +155,7 @@ gaspi_return_t pgaspi_write(gaspi_segment_id_t local_id, gaspi_offset_t local_of
     const struct region *local;
     if (LIKELY(remote && (local = region_find(local_id))))
         return write_resolved(queue, local, local_offset, remote, remote_offset, size);
+    NOTE_CALL();
     return write_slow(local_id, local_offset, rank, remote_id, remote_offset, size, queue_id);
 }
 
@@ -190,6 +191,7 @@ gaspi_return_t pgaspi_read(gaspi_segment_id_t local_id, gaspi_offset_t local_off
     const struct region *local;
     if (LIKELY(remote && (local = region_find(local_id))))
         return read_resolved(queue, local, local_offset, remote, remote_offset, size);
+    NOTE_CALL();
     return read_slow(local_id, local_offset, rank, remote_id, remote_offset, size, queue_id);
 }
 
@@ -213,6 +215,7 @@ gaspi_return_t pgaspi_notify(gaspi_segment_id_t remote_id, gaspi_rank_t rank,
             return end_fast(queue, remote->transport->notify(lane, remote, id, value));
         }
     }
+    NOTE_CALL();
     return write_notify_slow(0, 0, rank, remote_id, 0, 0, id, value, queue_id);
 }
 
@@ -244,6 +247,7 @@ gaspi_return_t pgaspi_write_notify(gaspi_segment_id_t local_id, gaspi_offset_t l
                                                             remote_offset, size, id, value));
         }
     }
+    NOTE_CALL();
     return write_notify_slow(local_id, local_offset, rank, remote_id, remote_offset, size, id,
                              value, queue_id);
 }
@@ -256,8 +260,9 @@ gaspi_return_t pgaspi_read_notify(gaspi_segment_id_t local_id, gaspi_offset_t lo
                                   gaspi_timeout_t timeout)
 {
     (void)timeout;
-    return pgaspi_operation_submit(GASPI_OP_READ_NOTIFY, GASPI_TAG_NULL, local_id, local_offset,
-                                   rank, remote_id, remote_offset, size, id, 1, queue, GASPI_BLOCK);
+    NOTE_CALL();
+    return posting_submit(GASPI_OP_READ_NOTIFY, GASPI_TAG_NULL, local_id, local_offset, rank,
+                          remote_id, remote_offset, size, id, 1, queue);
 }
 
 /* Whether it is one block, with no list, `done` or tag. */
@@ -336,20 +341,23 @@ static NOINLINE gaspi_return_t post_resolved(const gaspix_request_t *request, st
 {
     bool is_done = apply_at_once(queue, request, remote);
     rcu_read_unlock();
-    return is_done ? GASPI_SUCCESS
-                   : request_submit(request, (gaspi_queue_id_t)(queue - queues), timeout);
+    if (is_done)
+        return GASPI_SUCCESS;
+    this_call = (struct call_site){.function = "gaspix_post"};
+    return request_submit(request, (gaspi_queue_id_t)(queue - queues), timeout);
 }
 
 gaspi_return_t gaspix_post(const gaspix_request_t *request, gaspi_queue_id_t queue_id,
                            gaspi_timeout_t timeout)
 {
-    if (!request || !is_plain(request) || !request->size)
-        return request_submit(request, queue_id, timeout);
     struct queue *queue;
     struct remote_segment *remote =
-        begin_fast(queue_id, request->rank, request->remote.segment, &queue);
-    if (UNLIKELY(!remote)) {
+        request && is_plain(request) && request->size
+            ? begin_fast(queue_id, request->rank, request->remote.segment, &queue)
+            : NULL;
+    if (!remote) {
         rcu_read_unlock();
+        NOTE_CALL();
         return request_submit(request, queue_id, timeout);
     }
     const struct region *local =

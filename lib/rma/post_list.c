@@ -1,6 +1,6 @@
 /* The posting calls for lists. */
-#include <GASPI_Lowlevel.h>
-#include <PGASPI.h>
+#include "lib/rma/posting.h"
+#include "lib/state/runtime.h"
 
 #pragma weak gaspi_write_list = pgaspi_write_list
 gaspi_return_t pgaspi_write_list(gaspi_number_t count, gaspi_segment_id_t *local_ids,
@@ -9,9 +9,10 @@ gaspi_return_t pgaspi_write_list(gaspi_number_t count, gaspi_segment_id_t *local
                                  gaspi_size_t *sizes, gaspi_queue_id_t queue,
                                  gaspi_timeout_t timeout)
 {
-    return pgaspi_operation_list_submit(GASPI_OP_WRITE_LIST, GASPI_TAG_NULL, count, local_ids,
-                                        local_offsets, rank, remote_ids, remote_offsets, sizes, 0,
-                                        0, 0, queue, timeout);
+    (void)timeout;
+    NOTE_CALL();
+    return posting_submit_list(GASPI_OP_WRITE_LIST, GASPI_TAG_NULL, count, local_ids, local_offsets,
+                               rank, remote_ids, remote_offsets, sizes, 0, 0, 0, queue);
 }
 
 #pragma weak gaspi_read_list = pgaspi_read_list
@@ -21,9 +22,10 @@ gaspi_return_t pgaspi_read_list(gaspi_number_t count, gaspi_segment_id_t *local_
                                 gaspi_size_t *sizes, gaspi_queue_id_t queue,
                                 gaspi_timeout_t timeout)
 {
-    return pgaspi_operation_list_submit(GASPI_OP_READ_LIST, GASPI_TAG_NULL, count, local_ids,
-                                        local_offsets, rank, remote_ids, remote_offsets, sizes, 0,
-                                        0, 0, queue, timeout);
+    (void)timeout;
+    NOTE_CALL();
+    return posting_submit_list(GASPI_OP_READ_LIST, GASPI_TAG_NULL, count, local_ids, local_offsets,
+                               rank, remote_ids, remote_offsets, sizes, 0, 0, 0, queue);
 }
 
 #pragma weak gaspi_write_list_notify = pgaspi_write_list_notify
@@ -35,9 +37,11 @@ gaspi_return_t pgaspi_write_list_notify(gaspi_number_t count, gaspi_segment_id_t
                                         gaspi_notification_t value, gaspi_queue_id_t queue,
                                         gaspi_timeout_t timeout)
 {
-    return pgaspi_operation_list_submit(GASPI_OP_WRITE_LIST_NOTIFY, GASPI_TAG_NULL, count,
-                                        local_ids, local_offsets, rank, remote_ids, remote_offsets,
-                                        sizes, notified_id, id, value, queue, timeout);
+    (void)timeout;
+    NOTE_CALL();
+    return posting_submit_list(GASPI_OP_WRITE_LIST_NOTIFY, GASPI_TAG_NULL, count, local_ids,
+                               local_offsets, rank, remote_ids, remote_offsets, sizes, notified_id,
+                               id, value, queue);
 }
 
 #pragma weak gaspi_read_list_notify = pgaspi_read_list_notify
@@ -48,7 +52,9 @@ gaspi_return_t pgaspi_read_list_notify(gaspi_number_t count, gaspi_segment_id_t 
                                        gaspi_segment_id_t notified_id, gaspi_notification_id_t id,
                                        gaspi_queue_id_t queue, gaspi_timeout_t timeout)
 {
-    return pgaspi_operation_list_submit(GASPI_OP_READ_LIST_NOTIFY, GASPI_TAG_NULL, count, local_ids,
-                                        local_offsets, rank, remote_ids, remote_offsets, sizes,
-                                        notified_id, id, 1, queue, timeout);
+    (void)timeout;
+    NOTE_CALL();
+    return posting_submit_list(GASPI_OP_READ_LIST_NOTIFY, GASPI_TAG_NULL, count, local_ids,
+                               local_offsets, rank, remote_ids, remote_offsets, sizes, notified_id,
+                               id, 1, queue);
 }

@@ -1,6 +1,6 @@
 /* The posting calls that take a tag. With GASPI_TAG_NULL they are the slow path of all others: they
  * take any request, and name what is wrong with a bad one. */
-#include <GASPI_Lowlevel.h>
+#include "lib/rma/posting.h"
 
 #include "lib/rma/queue.h"
 #include "lib/rma/tags.h"
@@ -176,15 +176,13 @@ gaspi_return_t pgaspi_operation_get_num_requests(gaspi_operation_type_t operatio
     return GASPI_SUCCESS;
 }
 
-#pragma weak gaspi_operation_submit = pgaspi_operation_submit
-gaspi_return_t pgaspi_operation_submit(gaspi_operation_type_t operation, gaspi_tag_t tag,
-                                       gaspi_segment_id_t local_id, gaspi_offset_t local_offset,
-                                       gaspi_rank_t rank, gaspi_segment_id_t remote_id,
-                                       gaspi_offset_t remote_offset, gaspi_size_t size,
-                                       gaspi_notification_id_t id, gaspi_notification_t value,
-                                       gaspi_queue_id_t queue, gaspi_timeout_t timeout)
+gaspi_return_t posting_submit(gaspi_operation_type_t operation, gaspi_tag_t tag,
+                              gaspi_segment_id_t local_id, gaspi_offset_t local_offset,
+                              gaspi_rank_t rank, gaspi_segment_id_t remote_id,
+                              gaspi_offset_t remote_offset, gaspi_size_t size,
+                              gaspi_notification_id_t id, gaspi_notification_t value,
+                              gaspi_queue_id_t queue)
 {
-    (void)timeout;
     struct posting posting = {
         .tag = tag,
         .rank = rank,
@@ -202,17 +200,14 @@ gaspi_return_t pgaspi_operation_submit(gaspi_operation_type_t operation, gaspi_t
     return submit(operation, &posting);
 }
 
-#pragma weak gaspi_operation_list_submit = pgaspi_operation_list_submit
-gaspi_return_t pgaspi_operation_list_submit(gaspi_operation_type_t operation, gaspi_tag_t tag,
-                                            gaspi_number_t count, gaspi_segment_id_t *local_ids,
-                                            gaspi_offset_t *local_offsets, gaspi_rank_t rank,
-                                            gaspi_segment_id_t *remote_ids,
-                                            gaspi_offset_t *remote_offsets, gaspi_size_t *sizes,
-                                            gaspi_segment_id_t notified_id,
-                                            gaspi_notification_id_t id, gaspi_notification_t value,
-                                            gaspi_queue_id_t queue, gaspi_timeout_t timeout)
+gaspi_return_t posting_submit_list(gaspi_operation_type_t operation, gaspi_tag_t tag,
+                                   gaspi_number_t count, const gaspi_segment_id_t *local_ids,
+                                   const gaspi_offset_t *local_offsets, gaspi_rank_t rank,
+                                   const gaspi_segment_id_t *remote_ids,
+                                   const gaspi_offset_t *remote_offsets, const gaspi_size_t *sizes,
+                                   gaspi_segment_id_t notified_id, gaspi_notification_id_t id,
+                                   gaspi_notification_t value, gaspi_queue_id_t queue)
 {
-    (void)timeout;
     struct posting posting = {
         .tag = tag,
         .rank = rank,
@@ -229,4 +224,34 @@ gaspi_return_t pgaspi_operation_list_submit(gaspi_operation_type_t operation, ga
         .value = value,
     };
     return submit(operation, &posting);
+}
+
+#pragma weak gaspi_operation_submit = pgaspi_operation_submit
+gaspi_return_t pgaspi_operation_submit(gaspi_operation_type_t operation, gaspi_tag_t tag,
+                                       gaspi_segment_id_t local_id, gaspi_offset_t local_offset,
+                                       gaspi_rank_t rank, gaspi_segment_id_t remote_id,
+                                       gaspi_offset_t remote_offset, gaspi_size_t size,
+                                       gaspi_notification_id_t id, gaspi_notification_t value,
+                                       gaspi_queue_id_t queue, gaspi_timeout_t timeout)
+{
+    (void)timeout;
+    NOTE_CALL();
+    return posting_submit(operation, tag, local_id, local_offset, rank, remote_id, remote_offset,
+                          size, id, value, queue);
+}
+
+#pragma weak gaspi_operation_list_submit = pgaspi_operation_list_submit
+gaspi_return_t pgaspi_operation_list_submit(gaspi_operation_type_t operation, gaspi_tag_t tag,
+                                            gaspi_number_t count, gaspi_segment_id_t *local_ids,
+                                            gaspi_offset_t *local_offsets, gaspi_rank_t rank,
+                                            gaspi_segment_id_t *remote_ids,
+                                            gaspi_offset_t *remote_offsets, gaspi_size_t *sizes,
+                                            gaspi_segment_id_t notified_id,
+                                            gaspi_notification_id_t id, gaspi_notification_t value,
+                                            gaspi_queue_id_t queue, gaspi_timeout_t timeout)
+{
+    (void)timeout;
+    NOTE_CALL();
+    return posting_submit_list(operation, tag, count, local_ids, local_offsets, rank, remote_ids,
+                               remote_offsets, sizes, notified_id, id, value, queue);
 }

@@ -1,5 +1,6 @@
 libruntime_la_SOURCES += \
 	lib/state/answer.h \
+	lib/state/call_site.h \
 	lib/state/config.c \
 	lib/state/config.h \
 	lib/state/job_info.h \

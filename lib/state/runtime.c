@@ -2,6 +2,7 @@
 
 #include "common/launch/activity.h"
 
+THREAD_LOCAL struct call_site this_call;
 struct runtime runtime;
 
 /* A signal handler may make a call between any two of these steps, and must leave the count and the

@@ -7,6 +7,7 @@
 
 #include "common/cancel.h"
 #include "common/common.h"
+#include "lib/state/call_site.h"
 #include "lib/state/job_info.h"
 #include "lib/util/futex_event.h"
 #include "lib/util/rcu.h"
