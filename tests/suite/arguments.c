@@ -2,6 +2,7 @@
  * fault, and nothing changes. interface.h lists the functions. */
 #include <GASPIX_Collectives.h>
 #include <GASPIX_Events.h>
+#include <GASPIX_RMA.h>
 #include <GASPIX_Recovery.h>
 #include <GASPI_Threads.h>
 #include <ctype.h>
@@ -48,6 +49,7 @@ static struct arguments {
     gaspi_operation_type_t single, listing;
     gaspi_operation_t operation;
     gaspi_datatype_t type;
+    gaspix_lock_mode_t mode;
     gaspi_return_t code;
     gaspi_uchar node;
     void *memory;
@@ -76,7 +78,8 @@ static const struct fault {
     // clang-format on
     BAD(rank, 2, GASPI_ERR_INV_RANK),
     BAD(rank, USHRT_MAX - 1, GASPI_ERR_INV_RANK),
-    BAD_FOR("write read notify connect group_add", rank, USHRT_MAX, GASPI_ERR_INV_RANK),
+    BAD_FOR("write read notify connect group_add post atomic lock unlock", rank, USHRT_MAX,
+            GASPI_ERR_INV_RANK),
     BAD_FOR("proc_kill group_add", rank, 0, GASPI_ERR_INV_RANK),
     BAD(queue, DELETED, GASPI_ERR_INV_QUEUE),
     BAD(queue, UNKNOWN, GASPI_ERR_INV_QUEUE),
@@ -118,7 +121,7 @@ static const struct fault {
     BAD(size[1], (1UL << 32) + 8, GASPI_ERR_INV_COMMSIZE),
     BAD(size[1], ULONG_MAX, GASPI_ERR_INV_COMMSIZE),
     BAD_FOR("write read write_notify read_notify write_list read_list write_list_notify "
-            "read_list_notify operation_submit operation_list_submit",
+            "read_list_notify operation_submit operation_list_submit post",
             size[1], TRANSFER_LIMIT + 1, GASPI_ERR_INV_COMMSIZE),
     BAD_FOR("passive_send", size[1], 65536, GASPI_ERR_INV_COMMSIZE),
     BAD(word, 1, GASPI_ERR_UNALIGN_OFF),
@@ -141,6 +144,8 @@ static const struct fault {
     BAD(operation, UINT_MAX, GASPI_ERROR),
     BAD(type, GASPI_TYPE_ULONG + 1, GASPI_ERROR),
     BAD(type, UINT_MAX, GASPI_ERROR),
+    BAD(mode, GASPIX_SHARED + 1, GASPI_ERROR),
+    BAD(mode, UINT_MAX, GASPI_ERROR),
     BAD(single, GASPI_OP_SUM, GASPI_ERROR),
     BAD(single, GASPI_OP_READ_LIST_NOTIFY + 1, GASPI_ERROR),
     BAD_FOR("operation_submit", single, GASPI_OP_WRITE_LIST, GASPI_ERROR),
@@ -189,24 +194,25 @@ static void *needed(void *pointer)
         return GASPI_SUCCESS;                                                                      \
     }
 #define DEFINE_EXTENSION(scope, name, ...)                                                         \
-    static gaspi_return_t call_##name(void)                                                        \
+    static gaspi_return_t callx_##name(void)                                                       \
     {                                                                                              \
         return gaspix_##name(__VA_ARGS__);                                                         \
     }
 INTERFACE(DEFINE_CALL, DEFINE_RUN, DEFINE_EXTENSION)
 
 static const struct function {
-    const char *name, *arguments;
+    const char *prefix, *name, *arguments;
     gaspi_return_t (*call)(void);
     enum scope scope;
     gaspi_return_t for_null;
 } functions[] = {
 #define EXPANDED(...) #__VA_ARGS__
-#define ROW(for_null, scope, name, ...)                                                            \
-    {#name, EXPANDED(__VA_ARGS__), call_##name, scope, for_null},
-#define CALL_ROW(...) ROW(GASPI_ERR_NULLPTR, __VA_ARGS__)
-#define RUN_ROW(...) ROW(GASPI_SUCCESS, __VA_ARGS__)
-    INTERFACE(CALL_ROW, RUN_ROW, CALL_ROW)};
+#define ROW(x, for_null, scope, name, ...)                                                         \
+    {"gaspi" #x "_", #name, EXPANDED(__VA_ARGS__), call##x##_##name, scope, for_null},
+#define CALL_ROW(...) ROW(, GASPI_ERR_NULLPTR, __VA_ARGS__)
+#define RUN_ROW(...) ROW(, GASPI_SUCCESS, __VA_ARGS__)
+#define EXTENSION_ROW(...) ROW(x, GASPI_ERR_NULLPTR, __VA_ARGS__)
+    INTERFACE(CALL_ROW, RUN_ROW, EXTENSION_ROW)};
 
 static bool is_in_name(char letter)
 {
@@ -264,7 +270,8 @@ static void try(const struct function *function, enum phase phase, const char *w
                 gaspi_return_t expected)
 {
     static char place[128];
-    snprintf(place, sizeof place, "gaspi_%s %s, with %s", function->name, phase_names[phase], what);
+    snprintf(place, sizeof place, "%s%s %s, with %s", function->prefix, function->name,
+             phase_names[phase], what);
     reach(place);
     struct state before, after;
     observe(&before);
@@ -433,8 +440,9 @@ static void every_call_in_every_phase(void)
 
 static bool is_listed(const char *name)
 {
-    for (size_t i = 0; i < COUNT(functions); i++)
-        if (strcmp(functions[i].name, name) == 0)
+    for (const struct function *f = functions; f < functions + COUNT(functions); f++)
+        if (strncmp(f->prefix, name, strlen(f->prefix)) == 0 &&
+            strcmp(f->name, name + strlen(f->prefix)) == 0)
             return true;
     return false;
 }
@@ -459,7 +467,7 @@ static void no_export_is_left_out(void)
         if (strncmp(plain, "gaspi", strlen("gaspi")) != 0 || !strchr(plain, '_'))
             continue;
         /* gaspix_abort has no bad arguments, and would end the test. */
-        if (!is_listed(strchr(plain, '_') + 1) && strcmp(plain, "gaspix_abort") != 0)
+        if (!is_listed(plain) && strcmp(plain, "gaspix_abort") != 0)
             fail(HERE, "%s is missing from interface.h", name);
         found++;
     }

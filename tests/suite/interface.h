@@ -143,6 +143,18 @@
                                        .root = a.rank, .send = &out, .receive = &out, \
                                        .size = a.block, .operation = GASPIX_OP_SUM, \
                                        .type = a.type}), BLOCK) \
+    EXTENSION(RUNNING, post, \
+              P(&(gaspix_request_t){.action = GASPIX_WRITE, .rank = a.rank, .size = a.size[1], \
+                                    .local = {.segment = a.local[1], .offset = a.local_offset[1]}, \
+                                    .remote = {.segment = a.remote[1], \
+                                               .offset = a.remote_offset[1]}, \
+                                    .arrived = {a.notified, a.id, 1}}), a.queue, BLOCK) \
+    EXTENSION(RUNNING, notify_take, a.notified, a.id, 1, BLOCK) \
+    EXTENSION(RUNNING, atomic, a.remote[1], a.word, a.rank, GASPIX_OP_COMPARE_SWAP, \
+              GASPI_TYPE_LONG, OUT, OUT, (void *)&out, BLOCK) \
+    EXTENSION(RUNNING, segment_ptr, a.remote[1], a.rank, OUT) \
+    EXTENSION(RUNNING, lock, a.remote[1], a.word, a.rank, a.mode, BLOCK) \
+    EXTENSION(RUNNING, unlock, a.remote[1], a.word, a.rank, BLOCK) \
     \
     CALL(ANY_PHASE, threads_get_num_cores, OUT) \
     CALL(ACTS, threads_init_user, a.team_size) \
