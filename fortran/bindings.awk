@@ -9,7 +9,7 @@ BEGIN {
 	assign(fortran_types, "type(gaspi_config_t)", "config_t")
 	assign(fortran_types, "integer(gaspi_int)", "operation_t datatype_t network_t statistic_argument_t")
 	assign(fortran_types, "integer(c_signed_char)", "uchar")
-	fortran_types["int"] = "integer(gaspi_int)"
+	fortran_types["int"] = fortran_types["unsigned"] = "integer(gaspi_int)"
 	fortran_types["float"] = "real(gaspi_float)"
 	fortran_types["unsigned long"] = "integer(gaspi_long)"
 
@@ -35,7 +35,7 @@ function fortran_type(type) {
 function declare_argument(type, argument, is_array) {
 	if (type == "const char *")
 		return "character(kind=gaspi_char), intent(in) :: " argument "(*)"
-	if (is_array)
+	if (is_array || type ~ /void \*$/)
 		return "type(c_ptr), value :: " argument
 	# A description points to buffers. With intent(in), gfortran takes those for unchanged too.
 	if (type ~ /^const [a-z_]+ \*$/ && gsub(/^const | \*$/, "", type))

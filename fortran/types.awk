@@ -6,6 +6,7 @@ BEGIN {
 	constants["GASPI_TAG_NULL"] = "gaspi_tag_t 0"
 	constants["GASPIX_EQ_NONE"] = "gaspix_eq_t 0"
 	constants["GASPIX_ANY_RANK"] = "gaspi_rank_t -1"
+	constants["GASPIX_LOCK_SIZE"] = "gaspi_size_t 64"
 }
 
 # Leaves the lines up to the closing brace in `lines`, without comments. Returns the type's name.

@@ -9,10 +9,18 @@ program extensions
   implicit none
 
   interface
-    logical(c_bool) function is_numbered(collective, size) bind(C)
+    logical(c_bool) function is_numbered_collective(collective, size) bind(C)
       import
       type(gaspix_collective_t), intent(in) :: collective
       integer(c_size_t), value :: size
+    end function
+    logical(c_bool) function is_numbered_request(request, size) bind(C)
+      import
+      type(gaspix_request_t), intent(in) :: request
+      integer(c_size_t), value :: size
+    end function
+    integer(c_size_t) function lock_size() bind(C)
+      import
     end function
   end interface
 
@@ -32,14 +40,18 @@ program extensions
   if (command_argument_count() > 0 .and. me == 1) call gaspix_abort(7)
   next = int(mod(me + 1, 3), gaspi_rank_t)
   previous = int(mod(me + 2, 3), gaspi_rank_t)
-  call ok(gaspi_segment_create(segment, 8 * word, GASPI_GROUP_ALL, GASPI_BLOCK, &
+  call ok(gaspi_segment_create(segment, 32 * word, GASPI_GROUP_ALL, GASPI_BLOCK, &
                                int(GASPI_MEM_INITIALIZED, gaspi_alloc_t)))
   call ok(gaspi_segment_ptr(segment, memory))
-  call c_f_pointer(memory, words, [8])
+  call c_f_pointer(memory, words, [32])
   words(1) = 100 + me
-  call compare_layout()
+  call collective_layout()
+  call request_layout()
   call tagged_operations()
   call events()
+  call shapes()
+  call accumulates()
+  call locks()
   call blocks()
   call descriptions()
   call shrinking()
@@ -61,16 +73,38 @@ contains
     address = transfer(int(number, c_intptr_t), address)
   end function
 
-  subroutine compare_layout()
+  subroutine collective_layout()
     type(gaspix_collective_t) :: c
-    call begin('compare_layout')
+    call begin('collective_layout')
     call check(c%pattern == 0 .and. c%group == 0 .and. c%size == 0 .and. all(c%reserved == 0))
     call check(.not. c_associated(c%send) .and. .not. c_associated(c%receive_offsets))
     c = gaspix_collective_t(pattern=1, group=2, root=3, send=address(4), receive=address(5), &
                             size=6, send_sizes=address(7), receive_sizes=address(8), &
                             send_offsets=address(9), receive_offsets=address(10), operation=11, &
                             type=12, reserved=[13, 14, 15, 16])
-    call check(logical(is_numbered(c, c_sizeof(c))))
+    call check(logical(is_numbered_collective(c, c_sizeof(c))))
+  end subroutine
+
+  type(gaspix_place_t) function numbered_place(first)
+    integer, intent(in) :: first
+    numbered_place = gaspix_place_t(segment=int(first, gaspi_segment_id_t), offset=first + 1, &
+                                    stride=first + [2, 3], at=address(first + 4))
+  end function
+
+  subroutine request_layout()
+    type(gaspix_request_t) :: r
+    call begin('request_layout')
+    call check(r%action == 0 .and. r%inbox == 0 .and. all(r%repeat == 0) .and. all(r%reserved == 0))
+    call check(all(r%remote%stride == 0) .and. r%arrived%value == 0 .and. r%done%value == 0)
+    call check(.not. c_associated(r%data) .and. .not. c_associated(r%result%at))
+    r = gaspix_request_t(action=1, rank=2, local=numbered_place(3), remote=numbered_place(8), &
+                         data=address(13), size=14, repeat=[15, 16], operation=17, type=18, &
+                         result=numbered_place(19), inbox=24, &
+                         arrived=gaspix_count_t(segment=25, id=26, value=27), &
+                         done=gaspix_count_t(segment=28, id=29, value=30), tag=31, &
+                         reserved=[32, 33, 34, 35])
+    call check(logical(is_numbered_request(r, c_sizeof(r))))
+    call check(lock_size() == GASPIX_LOCK_SIZE)
   end subroutine
 
   subroutine expect_tag(tag)
@@ -148,6 +182,88 @@ contains
     call ok(gaspix_eq_cancel(eq, 4_gaspi_tag_t))
     call expect_event(eq, 4, GASPI_ERROR)
     call ok(gaspix_eq_delete(eq))
+  end subroutine
+
+  ! The place of words(index).
+  type(gaspix_place_t) function place(index)
+    integer, intent(in) :: index
+    place = gaspix_place_t(segment=segment, offset=(index - 1) * word)
+  end function
+
+  subroutine shapes()
+    integer(c_long), target :: sent(3)
+    integer(gaspi_offset_t), target :: reversed(3)
+    integer(c_long), pointer :: theirs(:)
+    type(gaspix_request_t) :: r
+    call begin('shapes')
+    call check(gaspix_post(r, queue, GASPI_BLOCK) == GASPI_ERROR)
+    sent = 10 * me + [1, 2, 3]
+    r = gaspix_request_t(action=GASPIX_WRITE, rank=next, data=c_loc(sent), remote=place(9), &
+                         size=word, repeat=[3, 1], arrived=gaspix_count_t(segment, 6, 2))
+    r%remote%stride(1) = 2 * word
+    call ok(gaspix_post(r, queue, GASPI_BLOCK))
+    call ok(gaspix_notify_take(segment, 6, 1, GASPI_BLOCK))
+    call check(all(words(9:13:2) == 10 * previous + [1, 2, 3]) .and. all(words(10:12:2) == 0))
+    call check(gaspix_notify_take(segment, 6, 2, GASPI_TEST) == GASPI_TIMEOUT)
+    call ok(gaspi_barrier(GASPI_GROUP_ALL, GASPI_BLOCK))
+
+    reversed = [4, 2, 0] * word
+    r = gaspix_request_t(action=GASPIX_READ, rank=next, local=place(14), remote=place(9), &
+                         size=word, repeat=[3, 1], done=gaspix_count_t(segment, 7, 1))
+    r%remote%at = c_loc(reversed)
+    call ok(gaspix_post(request=r, queue=queue, timeout=GASPI_BLOCK))
+    call ok(gaspix_notify_take(segment=segment, id=7, count=1, timeout=GASPI_BLOCK))
+    call check(all(words(14:16) == sent(3:1:-1)))
+    call ok(gaspi_wait(queue, GASPI_BLOCK))
+
+    call ok(gaspix_segment_ptr(segment, me, memory))
+    call c_f_pointer(memory, theirs, [1])
+    call check(theirs(1) == 100 + me)
+    call ok(gaspix_segment_ptr(segment, next, memory))
+    if (.not. c_associated(memory)) return
+    call c_f_pointer(memory, theirs, [1])
+    call check(theirs(1) == 100 + next)
+  end subroutine
+
+  subroutine accumulates()
+    integer(c_long), target :: operand, expected, old
+    call begin('accumulates')
+    operand = 2_c_long**(40 + me)
+    call ok(gaspix_post(gaspix_request_t(action=GASPIX_ACCUMULATE, rank=2, data=c_loc(operand), &
+        remote=place(17), size=word, operation=GASPIX_OP_SUM, type=GASPI_TYPE_LONG), &
+        queue, GASPI_BLOCK))
+    call ok(gaspi_wait(queue, GASPI_BLOCK))
+    call ok(gaspi_barrier(GASPI_GROUP_ALL, GASPI_BLOCK))
+    call ok(gaspix_atomic(segment, 16 * word, 2_gaspi_rank_t, GASPIX_OP_FETCH, GASPI_TYPE_LONG, &
+                          c_null_ptr, c_null_ptr, c_loc(old), GASPI_BLOCK))
+    call check(old == 7 * 2_c_long**40)
+
+    expected = 0
+    call ok(gaspix_atomic(segment, 17 * word, next, GASPIX_OP_COMPARE_SWAP, GASPI_TYPE_LONG, &
+                          c_loc(operand), c_loc(expected), c_loc(old), GASPI_BLOCK))
+    call check(old == 0)
+    call ok(gaspi_barrier(GASPI_GROUP_ALL, GASPI_BLOCK))
+    call check(words(18) == 2_c_long**(40 + previous))
+  end subroutine
+
+  subroutine locks()
+    integer(gaspi_offset_t), parameter :: lock = 3 * GASPIX_LOCK_SIZE
+    integer(gaspi_rank_t), parameter :: owner = 1
+    call begin('locks')
+    call check(gaspix_unlock(segment, lock, owner, GASPI_BLOCK) == GASPI_ERROR)
+    call ok(gaspix_lock(segment, lock, owner, GASPIX_SHARED, GASPI_BLOCK))
+    call ok(gaspi_barrier(GASPI_GROUP_ALL, GASPI_BLOCK)) ! all hold it at once
+    call ok(gaspix_unlock(segment, lock, owner, GASPI_BLOCK))
+
+    call ok(gaspix_lock(segment, lock, owner, GASPIX_EXCLUSIVE, GASPI_BLOCK))
+    call ok(gaspi_read(segment, 19 * word, owner, segment, 18 * word, word, queue, GASPI_BLOCK))
+    call ok(gaspi_wait(queue, GASPI_BLOCK))
+    words(20) = words(20) + 1
+    call ok(gaspi_write(segment, 19 * word, owner, segment, 18 * word, word, queue, GASPI_BLOCK))
+    call ok(gaspix_unlock(segment, lock, owner, GASPI_BLOCK))
+    call ok(gaspi_wait(queue, GASPI_BLOCK))
+    call ok(gaspi_barrier(GASPI_GROUP_ALL, GASPI_BLOCK))
+    if (me == owner) call check(words(19) == 3)
   end subroutine
 
   subroutine blocks()
