@@ -1,12 +1,18 @@
-noinst_PROGRAMS += examples/hello examples/heat examples/recovery examples/transpose \
-	examples/work_sharing
+noinst_PROGRAMS += examples/hash_table examples/hello examples/heat examples/histogram \
+	examples/recovery examples/transpose examples/work_sharing
 EXTRA_DIST += examples/example.h examples/plate.h examples/hybrid.sbatch
+
+examples_hash_table_LDADD = libGPI2.la
+examples_hash_table_LDFLAGS = -no-install
 
 examples_hello_LDADD = libGPI2.la
 examples_hello_LDFLAGS = -no-install
 
 examples_heat_LDADD = libGPI2.la
 examples_heat_LDFLAGS = -no-install
+
+examples_histogram_LDADD = libGPI2.la
+examples_histogram_LDFLAGS = -no-install
 
 examples_recovery_LDADD = libGPI2.la
 examples_recovery_LDFLAGS = -no-install

@@ -42,7 +42,7 @@ static struct {
     bool is_over;
     gaspi_rank_t owners[RANKS_MAX]; /* by strip */
     size_t own;                     /* or NO_STRIP */
-    struct strip strip;
+    struct tile strip;
 } attempt;
 
 /* GASPI_ERROR ends the attempt, and from then on the calls are skipped. */
@@ -98,20 +98,20 @@ static void begin_attempt(void)
     for (size_t member = 0; member < living.count; member++)
         TRY(gaspi_segment_register(CHECKPOINTS, living.ranks[member], GASPI_BLOCK));
     attempt.strip = strip_of(run.size, attempt.own == NO_STRIP ? 0 : attempt.own, run.strips);
-    TRY(gaspi_segment_create(GRIDS, strip_bytes(&attempt.strip), living.group, GASPI_BLOCK,
+    TRY(gaspi_segment_create(GRIDS, tile_bytes(&attempt.strip), living.group, GASPI_BLOCK,
                              GASPI_MEM_UNINITIALIZED));
 }
 
 static gaspi_offset_t copy_offset(unsigned long number, enum copy copy)
 {
-    struct strip largest = {.size = run.size, .rows = run.size / run.strips + 1};
-    return (number % 2 * COPIES + copy) * (strip_bytes(&largest) / 2);
+    struct tile largest = {.rows = run.size / run.strips + 1, .columns = run.size};
+    return (number % 2 * COPIES + copy) * (tile_bytes(&largest) / 2);
 }
 
 static size_t grid_bytes(size_t index)
 {
-    struct strip strip = strip_of(run.size, index, run.strips);
-    return strip_bytes(&strip) / 2;
+    struct tile strip = strip_of(run.size, index, run.strips);
+    return tile_bytes(&strip) / 2;
 }
 
 static void fetch(gaspi_segment_id_t segment, gaspi_offset_t to, gaspi_rank_t rank,
@@ -205,12 +205,12 @@ static gaspi_return_t await_halo(gaspi_notification_id_t id)
 
 static void take_step(size_t step)
 {
-    const struct strip *own = &attempt.strip;
+    const struct tile *own = &attempt.strip;
     compute(own, step, 1, own->rows);
     for (enum side side = TOP; side < SIDES; side++) {
         if (strip_beside(side) >= run.strips)
             continue;
-        struct strip theirs = strip_of(run.size, strip_beside(side), run.strips);
+        struct tile theirs = strip_of(run.size, strip_beside(side), run.strips);
         TRY(gaspi_write_notify(GRIDS, edge_offset(own, step, side),
                                attempt.owners[strip_beside(side)], GRIDS,
                                halo_offset(&theirs, step, opposite(side)), row_bytes(own),

@@ -12,7 +12,7 @@ enum { SEGMENT = 0, QUEUE = 0, MOST_BLOCKS = 8, EVENTS_AT_ONCE = 16 };
 
 /* Blocks 1 to `blocks` are computed. The halos count as blocks 0 and `blocks` + 1. */
 struct solver {
-    struct strip strip;
+    struct tile strip;
     size_t blocks, steps;
     gaspi_rank_t rank, ranks;
     gaspix_eq_t events;
@@ -51,8 +51,8 @@ static inline void compute_block(const struct solver *solver, size_t step, size_
 static inline void start_send(const struct solver *solver, size_t step, enum side side,
                               gaspi_tag_t tag)
 {
-    const struct strip *own = &solver->strip;
-    struct strip theirs = strip_of(own->size, neighbour(solver, side), solver->ranks);
+    const struct tile *own = &solver->strip;
+    struct tile theirs = strip_of(own->size, neighbour(solver, side), solver->ranks);
     MUST(gaspi_operation_submit(GASPI_OP_WRITE_NOTIFY, tag, SEGMENT, edge_offset(own, step, side),
                                 neighbour(solver, side), SEGMENT,
                                 halo_offset(&theirs, step, opposite(side)), row_bytes(own),
@@ -84,7 +84,7 @@ static inline struct solver set_up(int argc, char **argv)
     solver.blocks = solver.strip.rows < MOST_BLOCKS ? solver.strip.rows : MOST_BLOCKS;
 
     gaspi_pointer_t memory;
-    MUST(gaspi_segment_create(SEGMENT, strip_bytes(&solver.strip), GASPI_GROUP_ALL, GASPI_BLOCK,
+    MUST(gaspi_segment_create(SEGMENT, tile_bytes(&solver.strip), GASPI_GROUP_ALL, GASPI_BLOCK,
                               GASPI_MEM_UNINITIALIZED));
     MUST(gaspi_segment_ptr(SEGMENT, &memory));
     solver.strip.cells = memory;
