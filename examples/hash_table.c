@@ -27,13 +27,13 @@ struct home {
 };
 
 static gaspi_rank_t ranks;
-static size_t buckets_per_rank;
+static size_t buckets;     /* on all ranks together */
 static struct entry *copy; /* of one bucket's entries */
 
 /* The factor is a prime, so consecutive keys fill the buckets evenly. */
 static struct home home_of(unsigned long key)
 {
-    size_t bucket = key * 2654435761 % (ranks * buckets_per_rank);
+    size_t bucket = key * 2654435761 % buckets;
     gaspi_offset_t start = bucket / ranks * sizeof(struct bucket);
     return (struct home){.rank = (gaspi_rank_t)(bucket % ranks),
                          .lock = start + offsetof(struct bucket, lock),
@@ -86,7 +86,8 @@ int main(int argc, char **argv)
     MUST(gaspi_proc_init(GASPI_BLOCK));
     MUST(gaspi_proc_rank(&rank));
     MUST(gaspi_proc_num(&ranks));
-    buckets_per_rank = keys / ENTRIES / ranks + 1;
+    size_t buckets_per_rank = keys / ENTRIES / ranks + 1;
+    buckets = ranks * buckets_per_rank;
     /* A lock must be zero at first. */
     MUST(gaspi_segment_create(TABLE, buckets_per_rank * sizeof(struct bucket), GASPI_GROUP_ALL,
                               GASPI_BLOCK, GASPI_MEM_INITIALIZED));
