@@ -1,7 +1,7 @@
 /* The calls whose instructions `cost` counts. Rank 0 runs under callgrind and dumps one profile per
  * row; rank 1 checks that everything arrived. Only calls that never have to wait are counted, so
  * the figures repeat. */
-#include <GASPI.h>
+#include <GASPIX_RMA.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +14,8 @@ enum {
     LARGE = 4096,
     TO_READ = 2 * LARGE,
     READ_INTO = 3 * LARGE,
-    SEGMENT = 4 * LARGE
+    POSTED = 4 * LARGE,
+    SEGMENT = 5 * LARGE
 };
 
 #define OK(call)                                                                                   \
@@ -29,6 +30,15 @@ enum {
 static void write_8B(unsigned i)
 {
     OK(gaspi_write(0, i * WORD, 1, 0, i * WORD, WORD, 0, GASPI_BLOCK));
+}
+static void post_8B(unsigned i)
+{
+    gaspix_request_t request = {.action = GASPIX_WRITE,
+                                .rank = 1,
+                                .local.offset = i * WORD,
+                                .remote.offset = POSTED + i * WORD,
+                                .size = WORD};
+    OK(gaspix_post(&request, 0, GASPI_BLOCK));
 }
 static void read_8B(unsigned i)
 {
@@ -99,6 +109,7 @@ int main(void)
 
     if (me == 0) {
         count("write_8B", write_8B, NULL);
+        count("post_8B", post_8B, NULL);
         count("read_8B", read_8B, NULL);
         count("notify", notify, NULL);
         count("write_notify_8B", write_notify_8B, NULL);
@@ -112,7 +123,8 @@ int main(void)
         for (unsigned i = 0; i < 2 * BATCH; i++)
             take_notification(i);
         for (unsigned i = 0; i < BATCH; i++)
-            CHECK(words[i] == i + 1 && words[LARGE / WORD + i] == i + 1);
+            CHECK(words[i] == i + 1 && words[LARGE / WORD + i] == i + 1 &&
+                  words[POSTED / WORD + i] == i + 1);
         puts("PASS");
     }
     OK(gaspi_barrier(GASPI_GROUP_ALL, GASPI_BLOCK));
