@@ -1,7 +1,7 @@
-/* Two ranks, and the work that yardstick.c leaves out: messages, rates, bound memory, overlap and
- * waking up. Built for GASPI or, with -DWITH_MPI, for MPI; each side does the same job in the way
- * that a good program for it would. Prints "name nanoseconds-per-operation". Arguments, if any,
- * name the rows to run. */
+/* Two ranks, and the work that yardstick.c leaves out: messages, rates, bound memory, overlap,
+ * waking up, strided faces, accumulates and locks. Built for GASPI or, with -DWITH_MPI, for MPI;
+ * each side does the same job in the way that a good program for it would. Prints "name
+ * nanoseconds-per-operation". Arguments, if any, name the rows to run. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,11 +9,12 @@
 #include <time.h>
 #include <wchar.h>
 
-enum { KIB = 1 << 10, MIB = 1 << 20, HALF = 32 * MIB, WINDOW = 64, TRIALS = 7 };
+enum { KIB = 1 << 10, MIB = 1 << 20, HALF = 32 * MIB, WINDOW = 64, BLOCKS = 1024, TRIALS = 7 };
 enum space { OWNED, BOUND }; /* memory from the library, and the program's own */
 
 static int me, peer;
 static char *memory[2]; /* by space: HALF bytes to send from, then HALF to receive into */
+static char *locked_memory;
 
 static void expect(int holds, const char *what)
 {
@@ -126,10 +127,15 @@ static double messages(size_t bytes, long n)
     return (now() - began) / (double)(2 * n);
 }
 
+static int window_for(size_t bytes)
+{
+    return bytes * WINDOW <= HALF ? WINDOW : (int)(HALF / bytes);
+}
+
 /* A window of transfers, of each of which the receiver is told, and then its answer. */
 static double stream(size_t bytes, long n)
 {
-    int window = bytes * WINDOW <= HALF ? WINDOW : (int)(HALF / bytes);
+    int window = window_for(bytes);
     double began = now();
     for (long i = 0; i < n; i++) {
         stamp++;
@@ -222,6 +228,58 @@ static double segment_cycles(size_t bytes, long n)
     return (now() - began) / (double)n;
 }
 
+/* A ping-pong of a face of a grid: BLOCKS blocks, with gaps of three times their size. */
+static double faces(size_t bytes, long n)
+{
+    size_t stride = 4 * bytes, extent = (BLOCKS - 1) * stride + bytes;
+    double began = now();
+    for (long i = 0; i < 2 * n; i++) {
+        stamp++;
+        if (i % 2 == me)
+            mark(memory[OWNED], extent), send_face(bytes, stride);
+        else
+            receive_face(bytes, stride), check(memory[OWNED] + HALF, extent);
+    }
+    return (now() - began) / (double)(2 * n);
+}
+
+/* Both ranks add to each other's doubles, and flush after each window. */
+static double accumulates(size_t bytes, long n)
+{
+    int window = window_for(bytes);
+    double *ones = (double *)memory[OWNED], *sums = (double *)(memory[OWNED] + HALF);
+    size_t count = bytes / sizeof(double), last = (window - 1) * (count + 7) + count - 1;
+    for (size_t k = 0; k < count; k++)
+        ones[k] = 1;
+    memset(sums, 0, (last + 1) * sizeof(double));
+    barrier();
+    double began = now();
+    for (long i = 0; i < n; i++) {
+        for (int k = 0; k < window; k++)
+            start_accumulate(k * (count + 7) * sizeof(double), bytes);
+        flush_accumulates();
+    }
+    barrier();
+    double spent = now() - began;
+    expect(sums[0] == (double)n && sums[last] == (double)n, "an accumulate");
+    return spent / (double)(n * window);
+}
+
+/* Rank 0 takes a lock at rank 1, writes, and unlocks. */
+static double locks(size_t bytes, long n)
+{
+    double began = now();
+    for (long i = 0; i < n; i++) {
+        stamp++;
+        if (me == 0)
+            mark(memory[OWNED], bytes), write_under_lock(bytes);
+    }
+    barrier();
+    if (me == 1)
+        check(locked_memory, bytes);
+    return (now() - began) / (double)n;
+}
+
 static int ascending(const void *a, const void *b)
 {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
@@ -266,6 +324,11 @@ static const struct row {
     {"overlap_4MiB", overlap, 4 * MIB},
     {"wake_up_5ms", wake_up, 5},
     {"segment_cycle", segment_cycles, MIB},
+    {"face_8B", faces, 8},
+    {"face_512B", faces, 512},
+    {"accumulate_8B", accumulates, 8},
+    {"accumulate_256KiB", accumulates, 256 * KIB},
+    {"lock_and_write", locks, 8},
 };
 
 static void *touched(size_t bytes)

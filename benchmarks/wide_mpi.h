@@ -3,7 +3,7 @@
 
 #define ALL MPI_COMM_WORLD
 
-static MPI_Win window;
+static MPI_Win window, locked_window;
 static MPI_Request requests[WINDOW];
 static MPI_Status statuses[WINDOW];
 
@@ -13,12 +13,14 @@ static void start_up(void)
     MPI_Comm_rank(ALL, &me);
     MPI_Win_allocate(2 * HALF, 1, MPI_INFO_NULL, ALL, &memory[OWNED], &window);
     MPI_Win_lock_all(0, window);
+    MPI_Win_allocate(4 * KIB, 1, MPI_INFO_NULL, ALL, &locked_memory, &locked_window);
 }
 
 static void shut_down(void)
 {
     MPI_Win_unlock_all(window);
     MPI_Win_free(&window);
+    MPI_Win_free(&locked_window);
     MPI_Finalize();
 }
 
@@ -79,4 +81,44 @@ static void create_and_delete(size_t bytes)
     MPI_Win made;
     MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, ALL, &base, &made);
     MPI_Win_free(&made);
+}
+
+static MPI_Datatype face_of(size_t bytes, size_t stride)
+{
+    static MPI_Datatype face;
+    static size_t made_for;
+    if (made_for != bytes) {
+        MPI_Type_vector(BLOCKS, bytes / 8, stride / 8, MPI_DOUBLE, &face);
+        MPI_Type_commit(&face);
+        made_for = bytes;
+    }
+    return face;
+}
+
+static void send_face(size_t bytes, size_t stride)
+{
+    MPI_Send(memory[OWNED], 1, face_of(bytes, stride), peer, 2, ALL);
+}
+
+static void receive_face(size_t bytes, size_t stride)
+{
+    MPI_Recv(memory[OWNED] + HALF, 1, face_of(bytes, stride), peer, 2, ALL, MPI_STATUS_IGNORE);
+}
+
+static void start_accumulate(size_t at, size_t bytes)
+{
+    MPI_Accumulate(memory[OWNED], bytes / 8, MPI_DOUBLE, peer, HALF + at, bytes / 8, MPI_DOUBLE,
+                   MPI_SUM, window);
+}
+
+static void flush_accumulates(void)
+{
+    MPI_Win_flush(peer, window);
+}
+
+static void write_under_lock(size_t bytes)
+{
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, peer, 0, locked_window);
+    MPI_Put(memory[OWNED], bytes, MPI_BYTE, peer, 0, bytes, MPI_BYTE, locked_window);
+    MPI_Win_unlock(peer, locked_window);
 }
