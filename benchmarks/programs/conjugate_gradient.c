@@ -1,30 +1,49 @@
-/* Solves Poisson's equation on a square grid of SIZE by SIZE cells, of which each rank has some
- * rows. A step exchanges halos with two neighbours, and takes two sums. */
-#include "exchange.h"
+/* Solves Poisson's equation on a square grid of SIZE by SIZE cells, of which each rank has a tile.
+ * A step exchanges faces with up to four neighbours, and takes two sums. Two ranks lie side by
+ * side, so that their faces are strided. */
+#include <stdbool.h>
+
+#include "faces.h"
 
 #define TOLERANCE 1e-8
 
-static size_t width, rows, cells;
-static double *direction; /* in `memory`, between its two halo rows */
+static size_t size, corner; /* the grid's side, and the index there of the tile's first cell */
+static size_t width, rows, cells; /* of a tile */
+static double *direction;         /* in `memory`, between its two halo rows */
+static double *left, *right;      /* its halo columns */
 static double *solution, *residual, *product;
+static struct face faces[FACES_MAX];
+static int face_count;
 
-static void exchange_halos(void)
+static size_t offset_of(const double *cell)
 {
-    size_t row = width * sizeof(double);
-    size_t lower_halo = (rows + 1) * row;
-    if (me > 0)
-        expect(me - 1, 0, row);
-    if (me < ranks - 1)
-        expect(me + 1, lower_halo, row);
-    if (me > 0)
-        send_to(me - 1, row, lower_halo, row);
-    if (me < ranks - 1)
-        send_to(me + 1, rows * row, 0, row);
-    if (me > 0)
-        await(me - 1);
-    if (me < ranks - 1)
-        await(me + 1);
-    end_step();
+    return (size_t)((const char *)cell - memory);
+}
+
+static void add_face(int neighbour, const double *edge, const double *halo,
+                     const double *neighbours_halo, bool is_column)
+{
+    faces[face_count++] = (struct face){.neighbour = neighbour,
+                                        .edge = offset_of(edge),
+                                        .halo = offset_of(halo),
+                                        .neighbours_halo = offset_of(neighbours_halo),
+                                        .blocks = is_column ? rows : 1,
+                                        .size = (is_column ? 1 : width) * sizeof(double),
+                                        .stride = width * sizeof(double)};
+}
+
+static void find_faces(int across)
+{
+    const double *top = direction - width;
+    const double *bottom = direction + cells;
+    if (me >= across)
+        add_face(me - across, direction, top, bottom, false);
+    if (me + across < ranks)
+        add_face(me + across, bottom - width, bottom, top, false);
+    if (me % across > 0)
+        add_face(me - 1, direction, left, right, true);
+    if (me % across + 1 < across)
+        add_face(me + 1, direction + width - 1, right, left, true);
 }
 
 /* Applies the five-point stencil, and returns this rank's share of direction times product. */
@@ -36,7 +55,7 @@ static double multiply(void)
         const double *above = here - width;
         const double *below = here + width;
         for (size_t x = 0; x < width; x++) {
-            double sides = (x ? here[x - 1] : 0) + (x + 1 < width ? here[x + 1] : 0);
+            double sides = (x ? here[x - 1] : left[y]) + (x + 1 < width ? here[x + 1] : right[y]);
             double value = 4 * here[x] - sides - above[x] - below[x];
             product[y * width + x] = value;
             share += value * here[x];
@@ -50,12 +69,12 @@ static double solve(void)
     double share = 0;
     for (size_t i = 0; i < cells; i++) {
         solution[i] = 0;
-        direction[i] = residual[i] = (double)(1 + ((size_t)me * cells + i) % 7);
+        direction[i] = residual[i] = (double)(1 + (corner + i / width * size + i % width) % 7);
         share += residual[i] * residual[i];
     }
     double norm = sum(share);
     for (double goal = norm * TOLERANCE * TOLERANCE; norm > goal;) {
-        exchange_halos();
+        exchange_faces(faces, face_count);
         double length = norm / sum(multiply());
         share = 0;
         for (size_t i = 0; i < cells; i++) {
@@ -76,14 +95,22 @@ static double solve(void)
 
 int main(int argc, char **argv)
 {
-    width = begin(argc, argv);
-    rows = width / (size_t)ranks;
+    size = begin(argc, argv);
+    int across = 1;
+    while (across * across < ranks || ranks % across)
+        across++;
+    width = size / (size_t)across;
+    rows = size / (size_t)(ranks / across);
     cells = rows * width;
-    allocate_memory((4 * cells + 2 * width) * sizeof(double));
-    direction = (double *)memory + width;
+    corner = (size_t)(me / across) * rows * size + (size_t)(me % across) * width;
+    allocate_memory((4 * cells + 2 * width + 2 * rows) * sizeof(double));
+    left = (double *)memory;
+    right = left + rows;
+    direction = right + rows + width;
     solution = direction + cells + width;
     residual = solution + cells;
     product = residual + cells;
+    find_faces(across);
     measure_and_end(solve);
     return 0;
 }

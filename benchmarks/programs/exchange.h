@@ -1,4 +1,4 @@
-/* All that the whole programs need of GASPI or, with -DWITH_MPI, of MPI. Each side uses its fastest
+/* What both whole programs need of GASPI or, with -DWITH_MPI, of MPI. Each side uses its fastest
  * way to tell a receiver of data: a write with a notification, or a message. */
 #ifndef EXCHANGE_H
 #define EXCHANGE_H
