@@ -26,16 +26,15 @@ struct home {
     gaspi_offset_t lock, entries;
 };
 
-static gaspi_rank_t ranks;
-static size_t buckets;     /* on all ranks together */
+static size_t buckets, buckets_per_rank;
 static struct entry *copy; /* of one bucket's entries */
 
 /* The factor is a prime, so consecutive keys fill the buckets evenly. */
 static struct home home_of(unsigned long key)
 {
     size_t bucket = key * 2654435761 % buckets;
-    gaspi_offset_t start = bucket / ranks * sizeof(struct bucket);
-    return (struct home){.rank = (gaspi_rank_t)(bucket % ranks),
+    gaspi_offset_t start = bucket % buckets_per_rank * sizeof(struct bucket);
+    return (struct home){.rank = (gaspi_rank_t)(bucket / buckets_per_rank),
                          .lock = start + offsetof(struct bucket, lock),
                          .entries = start + offsetof(struct bucket, entries)};
 }
@@ -82,11 +81,12 @@ int main(int argc, char **argv)
 {
     unsigned long keys = argument(argc, argv, 1, 1000, 100000000);
     gaspi_rank_t rank;
+    gaspi_rank_t ranks;
     gaspi_pointer_t memory;
     MUST(gaspi_proc_init(GASPI_BLOCK));
     MUST(gaspi_proc_rank(&rank));
     MUST(gaspi_proc_num(&ranks));
-    size_t buckets_per_rank = keys / ENTRIES / ranks + 1;
+    buckets_per_rank = keys / ENTRIES / ranks + 1;
     buckets = ranks * buckets_per_rank;
     /* A lock must be zero at first. */
     MUST(gaspi_segment_create(TABLE, buckets_per_rank * sizeof(struct bucket), GASPI_GROUP_ALL,

@@ -12,12 +12,13 @@ enum { SEGMENT = 0, QUEUE = 0 };
 
 static size_t down, across; /* tiles */
 
+/* As square as the number of ranks allows. */
 static void choose_tiles(size_t ranks)
 {
-    for (size_t divisor = 1; divisor * divisor <= ranks; divisor++)
-        if (ranks % divisor == 0)
-            down = divisor;
-    across = ranks / down;
+    across = 1;
+    while (across * across < ranks || ranks % across)
+        across++;
+    down = ranks / across;
 }
 
 /* Where an edge or a halo begins. Its cells are a row apart if it is a column. */
