@@ -10,7 +10,6 @@
 
 enum { RANKS_MAX = 64, TRIALS = 7 };
 
-static int me, ranks;
 static char *memory; /* whose offsets mean the same on all ranks */
 
 static inline void *checked(void *allocated)
@@ -27,6 +26,7 @@ static inline void *checked(void *allocated)
 #ifdef WITH_MPI
 #include <mpi.h>
 
+static int me, ranks;
 static MPI_Request receives[RANKS_MAX], sends[RANKS_MAX];
 static int send_count;
 
@@ -85,6 +85,8 @@ static inline double sum(double own)
 #else
 #include <GASPI.h>
 
+static gaspi_rank_t me, ranks;
+
 static inline void must(gaspi_return_t status)
 {
     if (status != GASPI_SUCCESS) {
@@ -95,21 +97,15 @@ static inline void must(gaspi_return_t status)
 
 static inline void start_up(void)
 {
-    gaspi_rank_t rank;
-    gaspi_rank_t count;
     must(gaspi_proc_init(GASPI_BLOCK));
-    must(gaspi_proc_rank(&rank));
-    must(gaspi_proc_num(&count));
-    me = rank;
-    ranks = count;
+    must(gaspi_proc_rank(&me));
+    must(gaspi_proc_num(&ranks));
 }
 
 static inline void allocate_memory(size_t size)
 {
-    gaspi_pointer_t start;
     must(gaspi_segment_create(0, size, GASPI_GROUP_ALL, GASPI_BLOCK, GASPI_MEM_INITIALIZED));
-    must(gaspi_segment_ptr(0, &start));
-    memory = start;
+    must(gaspi_segment_ptr(0, (gaspi_pointer_t *)&memory));
 }
 
 static inline void shut_down(void)
@@ -124,9 +120,8 @@ static inline void expect(int sender, size_t to, size_t room)
 
 static inline void send_to(int receiver, size_t from, size_t to, size_t size)
 {
-    must(gaspi_write_notify(0, from, (gaspi_rank_t)receiver, 0, to, size,
-                            (gaspi_notification_id_t)me, (gaspi_notification_t)size + 1, 0,
-                            GASPI_BLOCK));
+    must(gaspi_write_notify(0, from, (gaspi_rank_t)receiver, 0, to, size, me,
+                            (gaspi_notification_t)size + 1, 0, GASPI_BLOCK));
 }
 
 static inline size_t await(int sender)
