@@ -19,3 +19,6 @@ EXTRA_DIST += \
 	benchmarks/wide benchmarks/wide.c benchmarks/wide_gaspi.h benchmarks/wide_mpi.h \
 	benchmarks/yardstick benchmarks/yardstick.c \
 	benchmarks/with_bare.h benchmarks/with_gaspi.h benchmarks/with_mpi.h benchmarks/with_shmem.h
+
+# Or make would compile each of these scripts from the C file of its name, if that is newer.
+benchmarks/cost benchmarks/crowd benchmarks/wide benchmarks/yardstick: ;
