@@ -84,6 +84,7 @@ include lib/bootstrap/Makefile.am
 include lib/net/Makefile.am
 include lib/fault/Makefile.am
 include lib/memory/Makefile.am
+include lib/check/Makefile.am
 include lib/rma/Makefile.am
 include lib/lock/Makefile.am
 include lib/events/Makefile.am

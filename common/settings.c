@@ -1,6 +1,7 @@
 #include "common/settings.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +62,17 @@ const struct setting_definition setting_definitions[SETTING_COUNT] = {
                              .fallback = "safe",
                              .choices = "safe|trust",
                              .help = "whether to trust the fabric to place writes in order"},
+    [SETTING_CHECK] = {.name = "GASPI_CHECK",
+                       .kind = SETTING_IS_CHOICE,
+                       .fallback = "0",
+                       .choices = "0|1|off|on",
+                       .help = "whether to delay requests, and end the job at a bug in their use"},
+    [SETTING_CHECK_SEED] = {.name = "GASPI_CHECK_SEED",
+                            .kind = SETTING_IS_NUMBER,
+                            .fallback = "0",
+                            .least = 0,
+                            .most = INT_MAX,
+                            .help = "the seed of those delays, or 0 for another in each run"},
     [SETTING_JOB_KEY] = {.name = "GASPI_JOB_KEY",
                          .is_secret = true,
                          .kind = SETTING_IS_TEXT,

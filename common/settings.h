@@ -19,6 +19,8 @@ enum setting {
     SETTING_HOST_TIMEOUT,
     SETTING_OFFLOAD,
     SETTING_TRACE,
+    SETTING_CHECK,
+    SETTING_CHECK_SEED,
     /* The library does not read those from here on. */
     SETTING_REMOTE_SHELL,
     SETTING_LAUNCH_FAN_OUT,

@@ -26,6 +26,10 @@ examples_work_sharing_LDFLAGS = -no-install
 # These need other runtimes, so their test builds them.
 EXTRA_DIST += examples/tasks.h examples/heat_openmp.c examples/heat_starpu.c
 
-example_tests = tests/examples/examples.test tests/examples/recovery.test tests/examples/tasks.test
+# The gallery of broken programs, which its test builds as a user would.
+EXTRA_DIST += examples/bugs
+
+example_tests = tests/examples/check.test tests/examples/examples.test tests/examples/recovery.test \
+	tests/examples/tasks.test
 TESTS += $(example_tests)
 EXTRA_DIST += $(example_tests)

@@ -3,6 +3,11 @@ libruntime_la_SOURCES += \
 	transports/common/keys.h \
 	transports/common/peer_table.c \
 	transports/common/peer_table.h \
+	transports/delay/delay_lane.c \
+	transports/delay/delay_lane.h \
+	transports/delay/delay_transport.c \
+	transports/delay/delay_transport.h \
+	transports/delay/wrapper.h \
 	transports/shm/backstop.c \
 	transports/shm/backstop.h \
 	transports/shm/claim.c \

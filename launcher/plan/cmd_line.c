@@ -37,6 +37,7 @@ const char cmd_line_help[] =
     "      --grace SECONDS     the time from SIGTERM to SIGKILL (default 2)\n"
     "      --timeout SECONDS   then say what each rank is waiting for, and end the job;\n"
     "                          SIGUSR1 asks for that report at any time\n"
+    "      --check             delay requests, and end the job at a race or another misuse\n"
     "  -d, --debug[=RANK]      run rank 0, or that rank, under gdb\n"
     "  -p, --ping              start no rank until every host has answered\n"
     "  -V, --version           print the version\n"
@@ -44,6 +45,7 @@ const char cmd_line_help[] =
 
 enum {
     OPTION_BIND_TO = 256,
+    OPTION_CHECK,
     OPTION_CPUS_PER_RANK,
     OPTION_EXIT_STATUS,
     OPTION_FORWARD_SIGNALS,
@@ -77,6 +79,7 @@ static const struct option long_options[] = {
     {"tag-output", no_argument, NULL, OPTION_TAG_OUTPUT},
     {"output-dir", required_argument, NULL, OPTION_OUTPUT_DIR},
     {"timeout", required_argument, NULL, OPTION_TIMEOUT},
+    {"check", no_argument, NULL, OPTION_CHECK},
     {"debug", optional_argument, NULL, 'd'},
     {"ping", no_argument, NULL, 'p'},
     {"version", no_argument, NULL, 'V'},
@@ -202,6 +205,8 @@ static bool apply(int option, const char *word, struct cmd_line *options)
                                        &options->debugged_rank, options);
     case 'x':
         return add_export(optarg, options);
+    case OPTION_CHECK:
+        return add_export("GASPI_CHECK=1", options);
     case OPTION_TAG_OUTPUT:
         options->tag_output = true;
         return true;

@@ -4,6 +4,8 @@
 #include <stdio.h>
 
 #include "common/log.h"
+#include "lib/check/check_report.h"
+#include "lib/state/runtime.h"
 
 enum { PART_MAX = 48, DESCRIPTION_MAX = 4 * PART_MAX };
 
@@ -58,6 +60,8 @@ void signatures_explain(struct signature one, struct signature other)
     log_line("the members of a collective disagree: one has %s, and another %s; pass the same "
              "arguments at all",
              describe(one, names_size, first), describe(other, names_size, second));
+    if (runtime.is_checking)
+        check_fail_call("is not the collective that another member has called");
 }
 
 void validity_fail(struct validity *ours, const struct validity *theirs)

@@ -51,7 +51,9 @@ struct inquiry_answer {
     struct signature signature; /* if it has begun that collective on a mixed channel */
     uint32_t channel;
     bool has_begun, is_deleted;
-    bool is_writing; /* a collective's write may still be on its way from it */
+    uint32_t attended_channel; /* another one, in whose collective a thread waits; or any */
+    uint64_t attended_serial;  /* of that collective, or 0 */
+    bool is_writing;           /* a collective's write may still be on its way from it */
 };
 
 struct spaced_event {

@@ -145,7 +145,8 @@ static void choose_fallbacks(void)
                  (enum wait_mode)setting_number(SETTING_WAIT), measure_cpu_supply());
 }
 
-static gaspi_return_t open_one(const struct transport_host *host, unsigned index, bool is_required)
+static gaspi_return_t open_one(const struct transport_host *host, unsigned index,
+                               const struct transport *transport, bool is_required)
 {
     hosts[index] = *host;
     hosts[index].index = index;
@@ -154,7 +155,7 @@ static gaspi_return_t open_one(const struct transport_host *host, unsigned index
     hosts[index].find_contact = find_contact;
     _Alignas(max_align_t) unsigned char address[ADDRESS_MAX] = {0};
     size_t size = 0;
-    transport_instantiate(&instances[index], transports[index], &hosts[index]);
+    transport_instantiate(&instances[index], transport, &hosts[index]);
     gaspi_return_t status = instances[index].open(&instances[index], address, &size);
     if (status == GASPI_SUCCESS) {
         routes.open[index] = &instances[index];
@@ -165,9 +166,9 @@ static gaspi_return_t open_one(const struct transport_host *host, unsigned index
     return status;
 }
 
-static gaspi_return_t open_wanted(const struct transport_host *host)
+static gaspi_return_t open_wanted(const struct transport_host *host, const struct transport *sole)
 {
-    const char *wanted = setting_text(SETTING_TRANSPORT);
+    const char *wanted = sole ? sole->name : setting_text(SETTING_TRANSPORT);
     bool is_forced = strcasecmp(wanted, "auto") != 0;
     bool spans_hosts = runtime.job.host_count > 1;
     bool reaches_all = false;
@@ -177,7 +178,7 @@ static gaspi_return_t open_wanted(const struct transport_host *host)
                       : !transport->is_local && !spans_hosts)
             continue;
         bool is_required = is_forced || transport->is_local;
-        gaspi_return_t status = open_one(host, index, is_required);
+        gaspi_return_t status = open_one(host, index, sole ? sole : transport, is_required);
         if (status == GASPI_SUCCESS)
             reaches_all |= !transport->is_local || !spans_hosts;
         else if (is_required || status == GASPI_ERR_ENV)
@@ -193,7 +194,7 @@ static gaspi_return_t open_wanted(const struct transport_host *host)
     return GASPI_ERR_DEVICE;
 }
 
-gaspi_return_t routes_open(const struct transport_host *host)
+gaspi_return_t routes_open(const struct transport_host *host, const struct transport *sole)
 {
     chosen = calloc(runtime.job.rank_count, sizeof *chosen + sizeof *known_options);
     if (!chosen)
@@ -204,7 +205,7 @@ gaspi_return_t routes_open(const struct transport_host *host)
         log_line("the kernel gives no random bytes: %m; allow the system call getrandom");
         return GASPI_ERROR;
     }
-    gaspi_return_t status = open_wanted(host);
+    gaspi_return_t status = open_wanted(host, sole);
     if (status != GASPI_SUCCESS)
         return status;
     choose_fallbacks();

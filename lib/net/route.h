@@ -15,8 +15,9 @@ struct routes {
 extern INTERNAL struct routes routes;
 
 /* Opens the transports that this job needs. Each gets a copy of `host`, with its own index, the
- * secret and `find_contact` filled in. */
-gaspi_return_t routes_open(const struct transport_host *host);
+ * secret and `find_contact` filled in. `sole`, unless NULL, is the only one, in the place of its
+ * namesake. */
+gaspi_return_t routes_open(const struct transport_host *host, const struct transport *sole);
 /* Publishes their addresses, and a number below 255 that the other ranks need before any message.
  */
 gaspi_return_t routes_publish(unsigned options);

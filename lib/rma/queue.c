@@ -64,7 +64,9 @@ static void take_over(struct queue *queue)
     if (!may_take_entries(queue)) {
         if (atomic_exchange(&queue->owner, QUEUE_UNOWNED) != QUEUE_UNOWNED)
             rcu_synchronize();
-        bool may_own = this_thread.id != THREAD_ID_SLOW && queue->takeovers++ < TAKEOVERS_MAX;
+        /* The checker needs the call sites, which only the slow path notes. */
+        bool may_own = this_thread.id != THREAD_ID_SLOW && !runtime.is_checking &&
+                       queue->takeovers++ < TAKEOVERS_MAX;
         queue->owner = may_own ? this_thread.id : QUEUE_SHARED;
         /* During a shutdown nobody may own a queue, as the fast path does not check the phase. */
         if (!runtime_is_up())

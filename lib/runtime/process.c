@@ -9,6 +9,7 @@
 #include "common/settings.h"
 #include "common/shortage.h"
 #include "lib/bootstrap/bootstrap.h"
+#include "lib/check/check.h"
 #include "lib/coll/engine/revocation.h"
 #include "lib/coll/group.h"
 #include "lib/coll/shrink/agreement_table.h"
@@ -86,7 +87,7 @@ static void register_handlers(void)
 
 static gaspi_return_t open_transports(void)
 {
-    gaspi_return_t status = routes_open(&(struct transport_host){
+    struct transport_host host = {
         .rank = runtime.job.rank,
         .rank_count = runtime.job.rank_count,
         .local_rank = runtime.job.local_rank,
@@ -103,7 +104,8 @@ static gaspi_return_t open_transports(void)
         .is_suspected = detector_is_probing,
         .deliver = message_deliver,
         .obey_kill = kill_obey,
-    });
+    };
+    gaspi_return_t status = routes_open(&host, check_open());
     return status == GASPI_SUCCESS ? routes_publish(offload_mode()) : status;
 }
 
@@ -183,6 +185,7 @@ static gaspi_return_t initialise(gaspi_timeout_t timeout)
     status = await_others(timeout);
     if (status == GASPI_SUCCESS) {
         queues_create_configured();
+        check_start();
         progress_thread_release();
         detector_start();
         wait_reasons_note_phase(ACTIVITY_UP);

@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "common/signals.h"
 #include "lib/bootstrap/bootstrap.h"
+#include "lib/check/check.h"
 #include "lib/coll/engine/staging.h"
 #include "lib/coll/group.h"
 #include "lib/coll/shrink/agreement_table.h"
@@ -101,6 +102,7 @@ void shutdown_free_all(void)
     attachments_close();
     remote_segments_close();
     routes_close();
+    check_close();
     pending_close();
     followers_close();
     lock_owner_close();

@@ -26,6 +26,7 @@ struct runtime {
     _Atomic bool has_been_up; /* and so `job` is valid, for good */
     struct job job;
     int pid;
+    bool is_checking; /* GASPI_CHECK */
     /* Signalled for all that messages cause. On its own cache line, since sleepers write to it. */
     _Alignas(CACHE_LINE) struct futex_event wakeup;
 };

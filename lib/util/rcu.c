@@ -59,6 +59,14 @@ bool rcu_register_thread(void)
     return this_thread.is_listed;
 }
 
+bool rcu_has_one_thread(void)
+{
+    pthread_mutex_lock(&threads.lock);
+    bool has_one = threads.first == &this_thread && !this_thread.next;
+    pthread_mutex_unlock(&threads.lock);
+    return has_one;
+}
+
 /* Afterwards a thread either shows as inside, or sees this thread's earlier stores on entering. */
 static void rcu_fence_all_threads(void)
 {

@@ -72,6 +72,9 @@ static inline bool thread_is_in_library(void)
     return this_thread.section != SECTION_OUTSIDE || this_thread.calls != 0;
 }
 
+/* Whether no other thread that has called the library is alive. */
+bool rcu_has_one_thread(void);
+
 /* Waits until the sections that are open now have ended. */
 void rcu_synchronize(void);
 

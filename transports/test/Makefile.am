@@ -2,8 +2,4 @@
 check_LTLIBRARIES += transports/test/libGPI2.la
 transports_test_libGPI2_la_LIBADD = libruntime.la
 transports_test_libGPI2_la_LDFLAGS = $(libGPI2_la_LDFLAGS) -rpath /nowhere
-transports_test_libGPI2_la_SOURCES = \
-	transports/test/delay_lane.c \
-	transports/test/delay_lane.h \
-	transports/test/test_transport.c \
-	transports/test/wrapper.h
+transports_test_libGPI2_la_SOURCES = transports/test/test_transport.c

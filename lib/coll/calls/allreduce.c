@@ -191,6 +191,7 @@ gaspi_return_t pgaspi_allreduce(gaspi_pointer_t send, gaspi_pointer_t receive, g
                                 gaspi_operation_t operation, gaspi_datatype_t type,
                                 gaspi_group_t group, gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter_fast();
     if (status != GASPI_SUCCESS)
         return status;
@@ -214,6 +215,7 @@ gaspi_return_t pgaspi_allreduce_user(gaspi_pointer_t send, gaspi_pointer_t recei
                                      gaspi_reduce_operation_t function, gaspi_reduce_state_t state,
                                      gaspi_group_t group, gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter_fast();
     if (status != GASPI_SUCCESS)
         return status;

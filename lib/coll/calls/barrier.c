@@ -19,6 +19,7 @@ static ALWAYS_INLINE gaspi_return_t synchronise(struct collective *collective,
 #pragma weak gaspi_barrier = pgaspi_barrier
 gaspi_return_t pgaspi_barrier(gaspi_group_t group, gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter_fast();
     if (status != GASPI_SUCCESS)
         return status;

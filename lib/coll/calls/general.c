@@ -249,6 +249,7 @@ static gaspi_return_t run_on_group(const gaspix_collective_t *description, gaspi
 
 gaspi_return_t gaspix_collective(const gaspix_collective_t *collective, gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter_fast();
     return status ? status : runtime_leave_fast(run_on_group(collective, timeout));
 }

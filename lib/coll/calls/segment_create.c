@@ -157,8 +157,10 @@ static gaspi_return_t create(gaspi_segment_id_t id, size_t size, void *memory, g
 gaspi_return_t pgaspi_segment_create(gaspi_segment_id_t id, gaspi_size_t size, gaspi_group_t group,
                                      gaspi_timeout_t timeout, gaspi_alloc_t policy)
 {
+    NOTE_CALL();
     (void)policy;
-    return pgaspi_segment_use(id, NULL, size, group, timeout, 0);
+    gaspi_return_t status = runtime_enter();
+    return status ? status : runtime_leave(create(id, size, NULL, group, timeout));
 }
 
 #pragma weak gaspi_segment_use = pgaspi_segment_use
@@ -166,6 +168,7 @@ gaspi_return_t pgaspi_segment_use(gaspi_segment_id_t id, gaspi_pointer_t memory,
                                   gaspi_group_t group, gaspi_timeout_t timeout,
                                   gaspi_memory_description_t description)
 {
+    NOTE_CALL();
     (void)description;
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(create(id, size, memory, group, timeout));

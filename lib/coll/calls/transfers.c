@@ -142,6 +142,7 @@ static NOINLINE gaspi_return_t run_with_blocks(gaspi_group_t group, gaspi_timeou
 gaspi_return_t gaspix_broadcast(gaspi_pointer_t buffer, gaspi_size_t size, gaspi_rank_t root,
                                 gaspi_group_t group, gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     return run_on(group, timeout, "gaspix_broadcast on group %u from rank %u",
                   &(struct transfer_call){GASPIX_COLL_BROADCAST, true, root,
                                           .received = {buffer, .size = size}});
@@ -151,6 +152,7 @@ gaspi_return_t gaspix_allgather(gaspi_const_pointer_t send, gaspi_pointer_t rece
                                 gaspi_size_t block_size, gaspi_group_t group,
                                 gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     return run_with_blocks(group, timeout, "gaspix_allgather on group %u",
                            &(struct transfer_call){GASPIX_COLL_ALLGATHER, true,
                                                    .sent = {.buffer = (char *)send},
@@ -161,6 +163,7 @@ gaspi_return_t gaspix_allgatherv(gaspi_const_pointer_t send, gaspi_pointer_t rec
                                  const gaspi_size_t *sizes, const gaspi_offset_t *offsets,
                                  gaspi_group_t group, gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     return run_with_blocks(group, timeout, "gaspix_allgatherv on group %u",
                            &(struct transfer_call){GASPIX_COLL_ALLGATHER, false,
                                                    .sent = {.buffer = (char *)send},
@@ -171,6 +174,7 @@ gaspi_return_t gaspix_alltoall(gaspi_const_pointer_t send, gaspi_pointer_t recei
                                gaspi_size_t block_size, gaspi_group_t group,
                                gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     return run_with_blocks(group, timeout, "gaspix_alltoall on group %u",
                            &(struct transfer_call){GASPIX_COLL_ALLTOALL, true,
                                                    .sent = {(char *)send, .size = block_size},
@@ -183,6 +187,7 @@ gaspi_return_t gaspix_alltoallv(gaspi_const_pointer_t send, const gaspi_size_t *
                                 const gaspi_offset_t *receive_offsets, gaspi_group_t group,
                                 gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     return run_with_blocks(
         group, timeout, "gaspix_alltoallv on group %u",
         &(struct transfer_call){GASPIX_COLL_ALLTOALL, false,

@@ -126,6 +126,19 @@ void collective_inquire(struct collective *collective, gaspi_rank_t rank)
     message_send_retrying(rank, head, &inquiry, sizeof inquiry);
 }
 
+static void find_attended(const struct unexpected_queue *unexpected, struct inquiry_answer *answer)
+{
+    for (unsigned channel = 0; channel < ENGINE_CHANNELS; channel++) {
+        const struct channel_news *news = &unexpected->channels[channel];
+        uint64_t begun = news->begun;
+        if (channel != answer->channel && begun > news->ended && !news->is_unattended &&
+            !news->revoked) {
+            answer->attended_channel = channel;
+            answer->attended_serial = begun;
+        }
+    }
+}
+
 /* A revocation may have missed the inquirer, as a member without the team passes none on. */
 static void on_inquiry(const struct message *message)
 {
@@ -148,6 +161,7 @@ static void on_inquiry(const struct message *message)
             begun - inquiry.serial < BARRIER_INTERVAL + BARRIER_INTERVAL / 2)
             answer.signature =
                 unexpected->history[inquiry.channel][inquiry.serial % HISTORY_LENGTH];
+        find_attended(unexpected, &answer);
         unexpected_unlock();
         tell(message->sender, message->head, inquiry.channel, revocation);
     } else {

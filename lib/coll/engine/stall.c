@@ -1,5 +1,8 @@
 #include "lib/coll/engine/stall.h"
 
+#include <stdio.h>
+
+#include "lib/check/check_report.h"
 #include "lib/coll/engine/revocation.h"
 #include "lib/fault/detector.h"
 #include "lib/net/peer.h"
@@ -10,10 +13,40 @@
 #define LONGEST_INQUIRY_PAUSE SECOND
 /* After a loss, data that does not depend on the lost member has so long to arrive. */
 #define GRACE (25 * MILLISECOND)
+#define PATIENCE_FOR_KINDS (5 * SECOND)
+#define PATIENCE_IF_BLOCKED SECOND
 
 static struct revocation loss_of(const struct collective *collective, gaspi_rank_t rank)
 {
     return (struct revocation){.serial = collective->serial, .cause = CAUSE_LOSS, .lost = rank};
+}
+
+/* For GASPI_CHECK. Calls of different kinds may be open side by side, so two members have called
+ * different ones only if each waits in one that the other has not begun. Even so, another thread or
+ * a timeout can still end that, and is given time. */
+static void check_kinds(const struct collective *collective, const struct inquiry_answer *answer,
+                        uint64_t lasted)
+{
+    static const char *const calls[ENGINE_CHANNELS] = {
+        [CHANNEL_TRANSFER] = "gaspix_broadcast or one of its kind",
+        [CHANNEL_GENERAL] = "gaspix_collective",
+        [CHANNEL_REDUCE] = "gaspi_allreduce or gaspi_allreduce_user",
+        [CHANNEL_SEGMENT] = "gaspi_segment_create or gaspi_segment_use",
+        [CHANNEL_BARRIER] = "gaspi_barrier"};
+    uint64_t patience =
+        collective->is_blocking && rcu_has_one_thread() ? PATIENCE_IF_BLOCKED : PATIENCE_FOR_KINDS;
+    if (collective->background_end || answer->has_begun ||
+        answer->attended_channel >= ENGINE_CHANNELS ||
+        collective->team->unexpected->channels[answer->attended_channel].begun >=
+            answer->attended_serial ||
+        lasted < patience)
+        return;
+    char text[200];
+    (void)snprintf(text, sizeof text,
+                   "waits for rank %u, which waits in %s on the same group; call the same "
+                   "collectives in the same order at all members",
+                   collective->obstacle.awaited, calls[answer->attended_channel]);
+    check_fail_call(text);
 }
 
 static struct revocation judge_awaited(struct collective *collective, gaspi_rank_t marked,
@@ -32,6 +65,8 @@ static struct revocation judge_awaited(struct collective *collective, gaspi_rank
                                        .cause = CAUSE_DISAGREEMENT,
                                        .one = own,
                                        .other = answer.signature};
+        if (runtime.is_checking && marked == runtime.job.rank)
+            check_kinds(collective, &answer, now - stall->since);
         if (!answer.has_begun && has_loss)
             return loss_of(collective, marked);
         /* A call with a timeout may only be trying whether a member comes. */

@@ -64,6 +64,8 @@ static bool is_forced(void)
 
 enum offload_mode offload_mode(void)
 {
+    if (runtime.is_checking) /* the checker must see every message */
+        return OFFLOAD_NEVER;
     if (is_forced())
         return OFFLOAD_ALWAYS;
     /* UCX may abort the survivors when it reaches for a dead peer. */

@@ -1,4 +1,4 @@
-#include "transports/test/delay_lane.h"
+#include "transports/delay/delay_lane.h"
 
 #include "common/cancel.h"
 #include "lib/util/remote_access.h"
@@ -7,17 +7,20 @@
 #define POLL_INTERVAL (200 * MICROSECOND)
 #define SLOW_POLL_INTERVAL (2 * MILLISECOND) /* while all requests are with the inner transport */
 
-enum { BUFFERED_MAX = 64 << 10, NO_RANK = -1 };
+enum { COPIED_MAX = 64 << 10, NO_RANK = -1 };
 
 struct held_request {
     struct list_node node;
     struct request request; /* for the inner transport */
     struct completion *outer, inner;
     uint64_t serial, due;
-    bool is_waiting, is_buffered;
+    bool is_waiting, has_copy;
+    bool is_buffered;          /* it has a copy, and a flush has let it count as complete */
+    struct request_note *note; /* NULL without an observer */
+    bool is_observed_complete;
     struct remote_segment *notified;  /* the outer one */
     struct remote_segment *commanded; /* likewise */
-    struct region buffer;             /* the source of a buffered write */
+    struct region buffer;             /* the copy of its source */
     struct remote_segment **remotes;  /* the outer ones, by transfer */
     struct transfer transfers[];      /* then `remotes`, then the bytes of a buffer or a message */
 };
@@ -28,6 +31,17 @@ static THREAD_LOCAL bool is_forwarding;
 static struct wrapper *wrapper_of(const struct delay_lane *lane)
 {
     return lane->outer.transport->instance;
+}
+
+static const struct delay_observer *observer_of(const struct delay_lane *lane)
+{
+    return wrapper_of(lane)->options.observer;
+}
+
+/* Whether a flush or a completion waits for the request, or has done so. */
+static bool is_needed(const struct delay_lane *lane, const struct held_request *held)
+{
+    return held->serial <= larger(lane->flush_serial, lane->peers[held->request.rank].needed);
 }
 
 static bool is_control(const struct delay_lane *lane)
@@ -43,7 +57,7 @@ struct delay_lane *delay_lane_open(struct wrapper *wrapper, const struct lane *i
         lane->outer = *initial;
         lane->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
         lane->random =
-            (wrapper->seed * host->rank_count + host->rank) * DELAY_LANES + initial->queue;
+            (wrapper->options.seed * host->rank_count + host->rank) * DELAY_LANES + initial->queue;
     }
     return lane;
 }
@@ -68,11 +82,11 @@ static struct remote_segment *retain(struct remote_segment *outer)
     return remote->inner;
 }
 
-static struct held_request *copy_transfers(const struct request *request, bool is_buffered)
+static struct held_request *copy_transfers(const struct request *request, bool has_copy)
 {
     size_t each = sizeof(struct transfer) + sizeof(struct remote_segment *);
-    struct held_request *held = calloc(1, sizeof *held + request->count * each +
-                                              (is_buffered ? request->transfers->size : 0));
+    struct held_request *held =
+        calloc(1, sizeof *held + request->count * each + (has_copy ? request->transfers->size : 0));
     struct command *command = held && request->command ? command_keep(request->command) : NULL;
     if (!held || (request->command && !command)) {
         free(held);
@@ -93,9 +107,9 @@ static struct held_request *copy_transfers(const struct request *request, bool i
     }
     if ((held->notified = request->notified_remote))
         held->request.notified_remote = retain(held->notified);
-    if (is_buffered) {
+    if (has_copy) {
         struct transfer *transfer = held->transfers;
-        held->is_buffered = true;
+        held->has_copy = true;
         held->buffer.data = memcpy(held->remotes + 1,
                                    transfer->local->data + transfer->local_offset, transfer->size);
         transfer->local = &held->buffer;
@@ -121,8 +135,10 @@ static struct held_request *copy_message(const struct request *request)
     return held;
 }
 
-static void finish(struct held_request *held, gaspi_return_t status)
+static void finish(const struct delay_lane *lane, struct held_request *held, gaspi_return_t status)
 {
+    if (held->note)
+        observer_of(lane)->destroy(held->note);
     for (unsigned i = 0; held->remotes && i < held->request.count; i++)
         wrapped_remote_release(held->remotes[i]);
     if (held->notified)
@@ -139,32 +155,45 @@ static void finish(struct held_request *held, gaspi_return_t status)
 void delay_lane_close(struct delay_lane *lane)
 {
     while (lane->held.first)
-        finish(LIST_ITEM(list_take(&lane->held), struct held_request, node), GASPI_ERR_NOINIT);
+        finish(lane, LIST_ITEM(list_take(&lane->held), struct held_request, node),
+               GASPI_ERR_NOINIT);
     free(lane);
 }
 
-static gaspi_return_t post_inner(struct delay_lane *lane, const struct request *request)
+static gaspi_return_t post_inner(struct delay_lane *lane, const struct request *request,
+                                 struct request_note *note)
 {
+    const struct delay_observer *observer = observer_of(lane);
     bool was_forwarding = is_forwarding;
     is_forwarding = true;
+    if (note)
+        observer->before_forward(note);
+    else if (observer && request->opcode == OPCODE_SEND)
+        observer->before_send(request->rank);
     remote_access_begin(); /* shm copies here, in the place of a NIC */
     gaspi_return_t status = lane->inner->transport->post(lane->inner, request);
     remote_access_end();
+    if (note)
+        observer->after_forward(note);
     is_forwarding = was_forwarding;
     return status;
 }
 
-/* Forwards what is due, and all for `hurried`. False if the inner transport lacks memory. */
+/* Forwards what is due, and for `hurried` all messages and all that a flush has covered. False if
+ * the inner transport lacks memory. */
 static bool forward(struct delay_lane *lane, int hurried)
 {
     uint64_t now = clock_now();
     LIST_FOR_EACH (held, &lane->held, struct held_request, node) {
         gaspi_rank_t rank = held->request.rank;
-        if (!held->is_waiting || (held->due > now && rank != hurried))
+        bool is_due = held->due == DELAY_UNTIL_NEEDED ? is_needed(lane, held) : held->due <= now;
+        bool is_hurried =
+            rank == hurried && (is_control(lane) || held->serial <= lane->flush_serial);
+        if (!held->is_waiting || !(is_due || is_hurried))
             continue;
         /* A write that is complete already must not fail a later wait. */
         bool is_dropped = held->is_buffered && stream_is_lost(lane->inner->transport, rank);
-        if (!is_dropped && post_inner(lane, &held->request) != GASPI_SUCCESS)
+        if (!is_dropped && post_inner(lane, &held->request, held->note) != GASPI_SUCCESS)
             return false;
         held->is_waiting = false;
         lane->peers[rank].waiting--;
@@ -173,7 +202,8 @@ static bool forward(struct delay_lane *lane, int hurried)
     return true;
 }
 
-/* Requests to one peer complete in order. True if any has. */
+/* Requests to one peer complete in order. One that is observed stays until the program has asked
+ * for it, which keeps the lane busy. True if any has been released. */
 static bool release_completed(struct delay_lane *lane)
 {
     bool has_released = false;
@@ -183,16 +213,26 @@ static bool release_completed(struct delay_lane *lane)
         struct held_request *held = LIST_ITEM(node, struct held_request, node);
         struct peer_order *peer = &lane->peers[held->request.rank];
         next = node->next;
-        if (held->is_waiting || !completion_is_done(&held->inner) || peer->blocked_pass == pass) {
+        bool is_done =
+            !held->is_waiting && completion_is_done(&held->inner) && peer->blocked_pass != pass;
+        if (held->note && !held->is_observed_complete && is_needed(lane, held) &&
+            (is_done || held->is_buffered)) {
+            held->is_observed_complete = true;
+            observer_of(lane)->complete(held->note);
+        }
+        if (!is_done) {
             peer->blocked_pass = pass;
             is_flushed &= held->is_buffered || held->serial > lane->flush_serial;
-            previous = node;
-        } else {
+        }
+        if (is_done && (!held->note || held->is_observed_complete)) {
             list_remove(&lane->held, previous, node);
-            finish(held, GASPI_SUCCESS);
+            finish(lane, held, GASPI_SUCCESS);
             has_released = true;
+        } else {
+            previous = node;
         }
     }
+    has_released |= is_flushed && lane->flush;
     if (is_flushed)
         completion_release_if_held(&lane->flush);
     if (!lane->held.first && !is_control(lane))
@@ -235,12 +275,35 @@ static bool forward_buffered(struct wrapper *wrapper, const struct delay_lane *o
     return has_memory;
 }
 
-static bool may_buffer(const struct delay_lane *lane, const struct request *request)
+static bool may_copy(const struct delay_lane *lane, const struct request *request)
 {
     return !(lane->outer.transport->capabilities & CAN_COMPLETE_VISIBLY) &&
            request->opcode == OPCODE_WRITE && !request->completion && request->count == 1 &&
-           request->transfers->size <= BUFFERED_MAX &&
+           request->transfers->size <= COPIED_MAX &&
            !stream_is_lost(lane->inner->transport, request->rank);
+}
+
+/* NULL without memory. `delay` comes in as drawn. */
+static struct held_request *hold(struct delay_lane *lane, const struct request *request,
+                                 uint64_t *delay)
+{
+    if (request->opcode == OPCODE_SEND)
+        return copy_message(request);
+    const struct delay_observer *observer = observer_of(lane);
+    struct request_note *note = NULL;
+    if (observer && lane->outer.queue != LIBRARY_QUEUE &&
+        !(note = observer->post(request, lane->outer.queue, delay)))
+        return NULL;
+    bool has_copy = *delay && may_copy(lane, request) && (note || draw(lane, 2));
+    if (has_copy && !request->value &&
+        !note) /* nobody waits for it, so it may as well be very late */
+        *delay += MILLISECOND;
+    struct held_request *held = copy_transfers(request, has_copy);
+    if (held)
+        held->note = note;
+    else if (note)
+        observer->destroy(note);
+    return held;
 }
 
 static gaspi_return_t post_locked(struct delay_lane *lane, const struct request *request)
@@ -256,27 +319,29 @@ static gaspi_return_t post_locked(struct delay_lane *lane, const struct request 
         is_message ? request->file != NULL : is_read && wrapper->buffered[request->rank];
     if (is_hurried && !forward(lane, request->rank))
         return GASPI_ERR_MEMALLOC;
-    uint64_t delay = is_hurried ? 0 : draw_delay(lane);
+    uint64_t delay = is_hurried || observer_of(lane) ? 0 : draw_delay(lane);
     if (is_message && !delay && !peer->waiting)
-        return post_inner(lane, request);
+        return post_inner(lane, request, NULL);
 
-    bool is_buffered = delay && may_buffer(lane, request) && draw(lane, 2);
-    struct held_request *held =
-        is_message ? copy_message(request) : copy_transfers(request, is_buffered);
+    struct held_request *held = hold(lane, request, &delay);
     if (!held)
         return GASPI_ERR_MEMALLOC;
-    if (is_buffered && !request->value) /* nobody waits for it, so it may as well be very late */
-        delay += MILLISECOND;
     uint64_t *last_due = &peer->due[is_read];
-    held->due = *last_due = larger(*last_due, clock_now() + delay);
+    if (!peer->waiting) /* a request that was hurried holds up no later one */
+        peer->due[0] = peer->due[1] = 0;
+    if (delay == DELAY_UNTIL_NEEDED)
+        held->due = delay;
+    else
+        held->due = *last_due = larger(*last_due, clock_now() + delay);
     held->serial = ++wrapper->last_serial;
     if ((held->outer = request->completion)) {
         held->inner.level = held->outer->level;
         completion_hold(held->outer);
+        peer->needed = held->serial;
     }
-    held->is_waiting = delay || peer->waiting || post_inner(lane, &held->request) != GASPI_SUCCESS;
+    held->is_waiting =
+        delay || peer->waiting || post_inner(lane, &held->request, held->note) != GASPI_SUCCESS;
     peer->waiting += held->is_waiting;
-    wrapper->buffered[request->rank] += is_buffered;
     if (!lane->held.first || held->is_waiting)
         progress_schedule(&wrapper->timer, POLL_INTERVAL);
     list_append(&lane->held, &held->node);
@@ -303,6 +368,13 @@ void delay_lane_flush(struct delay_lane *lane, struct completion *completion)
     pthread_mutex_lock(&lane->lock);
     completion_hold_once(&lane->flush, completion);
     lane->flush_serial = wrapper_of(lane)->last_serial;
+    LIST_FOR_EACH (held, &lane->held, struct held_request, node) {
+        if (held->has_copy && held->is_waiting && !held->is_buffered &&
+            !stream_is_lost(lane->inner->transport, held->request.rank)) {
+            held->is_buffered = true;
+            wrapper_of(lane)->buffered[held->request.rank]++;
+        }
+    }
     progress_locked(lane);
     pthread_mutex_unlock(&lane->lock);
 }
@@ -335,8 +407,14 @@ void delay_lanes_progress(struct progress_task *timer)
                                      : SLOW_POLL_INTERVAL);
 }
 
-static void survey_request(const struct held_request *held, struct holdings *holdings)
+static void survey_request(const struct delay_lane *lane, const struct held_request *held,
+                           struct holdings *holdings)
 {
+    if (held->note && holdings->region && !is_needed(lane, held))
+        observer_of(lane)->outlive(held->note, holdings->region);
+    /* The observer is still to look at the source. */
+    holdings->uses_region |= held->note && !held->is_observed_complete && is_needed(lane, held) &&
+                             request_uses_region(&held->request, holdings->region);
     holdings->has_waiting |= held->is_waiting;
     if (held->is_buffered)
         holdings->oldest_buffered = smaller(holdings->oldest_buffered, held->serial);
@@ -355,7 +433,7 @@ struct holdings delay_lanes_survey(struct wrapper *wrapper, const struct region 
         if (pthread_mutex_trylock(&lane->lock) != 0)
             return (struct holdings){.uses_region = true, .has_waiting = true};
         LIST_FOR_EACH (held, &lane->held, struct held_request, node)
-            survey_request(held, &holdings);
+            survey_request(lane, held, &holdings);
         pthread_mutex_unlock(&lane->lock);
     }
     return holdings;

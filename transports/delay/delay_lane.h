@@ -1,10 +1,10 @@
 /* Holds requests back for a random time, and so reorders lanes, peers, messages and reads. A held
  * write reads its source only when it is forwarded. Where completed writes need not be visible,
- * some are instead copied, complete at once, and forwarded late. */
-#ifndef FARSIDE_TEST_DELAY_LANE_H
-#define FARSIDE_TEST_DELAY_LANE_H
+ * some are instead copied, completed by the next flush, and forwarded late. */
+#ifndef FARSIDE_DELAY_LANE_H
+#define FARSIDE_DELAY_LANE_H
 
-#include "transports/test/wrapper.h"
+#include "transports/delay/wrapper.h"
 
 /* NULL without memory. The caller fills in `inner`. */
 struct delay_lane *delay_lane_open(struct wrapper *wrapper, const struct lane *initial);
@@ -26,6 +26,7 @@ struct holdings {
     uint64_t oldest_buffered; /* serial number; UINT64_MAX for none */
 };
 
+/* With a region, which is being deleted, it also tells the observer. */
 struct holdings delay_lanes_survey(struct wrapper *wrapper, const struct region *region);
 
 #endif

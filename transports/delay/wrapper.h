@@ -1,15 +1,13 @@
-/* The test transport wraps a real one, and is as awkward as the seam allows. It is linked into
- * tests only. GASPI_TEST_SEED decides which capabilities it withholds, and seeds its other choices.
- */
-#ifndef FARSIDE_TEST_WRAPPER_H
-#define FARSIDE_TEST_WRAPPER_H
+/* The state of the delay transport. */
+#ifndef FARSIDE_DELAY_WRAPPER_H
+#define FARSIDE_DELAY_WRAPPER_H
 
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "common/list.h"
 #include "lib/progress/progress_thread.h"
-#include "lib/seam/transport.h"
+#include "transports/delay/delay_transport.h"
 
 /* Held requests keep it beyond `detach`. */
 struct wrapped_remote {
@@ -30,6 +28,7 @@ struct delay_lane {
     struct futex_event unheard; /* the inner lane's `wakeup`, if waking is withheld */
     struct peer_order {
         uint64_t due[2];       /* of the last write or message, and of the last read */
+        uint64_t needed;       /* the serial of the last request with a completion */
         unsigned waiting;      /* requests that have not been forwarded */
         uint64_t blocked_pass; /* in which an incomplete request was met */
     } peers[];
@@ -40,10 +39,10 @@ enum { CONTROL_LANE = LANE_COUNT, DELAY_LANES };
 struct wrapper {
     struct transport *outer, inner;
     struct transport_host host;
-    uint64_t seed;
+    struct delay_options options;
     struct delay_lane *_Atomic lanes[DELAY_LANES];
     _Atomic uint64_t last_serial;
-    _Atomic unsigned *buffered; /* by rank: writes that were complete at once, and still wait */
+    _Atomic unsigned *buffered; /* by rank: writes that count as complete, and still wait */
     struct progress_task timer;
 
     pthread_mutex_t remote_flush_lock;
