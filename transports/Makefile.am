@@ -28,22 +28,22 @@ libruntime_la_SOURCES += \
 	transports/shm/shm_remote.h \
 	transports/shm/write_queue.c \
 	transports/shm/write_queue.h \
-	transports/stream/accept.c \
-	transports/stream/accept.h \
+	transports/stream/connect/accept.c \
+	transports/stream/connect/accept.h \
 	transports/stream/batch.c \
 	transports/stream/batch.h \
 	transports/stream/command_frames.c \
 	transports/stream/command_frames.h \
-	transports/stream/dial.c \
-	transports/stream/dial.h \
+	transports/stream/connect/dial.c \
+	transports/stream/connect/dial.h \
 	transports/stream/frame.h \
-	transports/stream/handshake.h \
+	transports/stream/connect/handshake.h \
 	transports/stream/link.c \
 	transports/stream/link.h \
 	transports/stream/link_lifecycle.c \
 	transports/stream/link_lifecycle.h \
-	transports/stream/liveness.c \
-	transports/stream/liveness.h \
+	transports/stream/connect/liveness.c \
+	transports/stream/connect/liveness.h \
 	transports/stream/outbox.c \
 	transports/stream/outbox.h \
 	transports/stream/polling.c \

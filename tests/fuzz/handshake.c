@@ -6,7 +6,7 @@
 #include "lib/events/monitor.h"
 #include "tests/fuzz/fake_progress.h"
 #include "tests/fuzz/fuzz.h"
-#include "transports/stream/handshake.h"
+#include "transports/stream/connect/handshake.h"
 #include "transports/stream/link.h"
 #include "transports/stream/stream.h"
 

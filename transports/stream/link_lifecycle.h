@@ -5,7 +5,7 @@
 #ifndef FARSIDE_STREAM_LINK_LIFECYCLE_H
 #define FARSIDE_STREAM_LINK_LIFECYCLE_H
 
-#include "transports/stream/handshake.h"
+#include "transports/stream/connect/handshake.h"
 #include "transports/stream/link.h"
 
 /* Causes of a loss. */

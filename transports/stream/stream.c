@@ -5,11 +5,11 @@
 
 #include "common/fd.h"
 #include "common/log.h"
-#include "transports/stream/accept.h"
 #include "transports/stream/batch.h"
-#include "transports/stream/dial.h"
+#include "transports/stream/connect/accept.h"
+#include "transports/stream/connect/dial.h"
+#include "transports/stream/connect/liveness.h"
 #include "transports/stream/link_lifecycle.h"
-#include "transports/stream/liveness.h"
 #include "transports/stream/polling.h"
 #include "transports/stream/stream_lane.h"
 

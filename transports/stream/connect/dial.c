@@ -1,4 +1,4 @@
-#include "transports/stream/dial.h"
+#include "transports/stream/connect/dial.h"
 
 #include <errno.h>
 #include <stdio.h>

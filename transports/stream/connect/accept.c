@@ -1,4 +1,4 @@
-#include "transports/stream/accept.h"
+#include "transports/stream/connect/accept.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
@@ -6,7 +6,7 @@
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/log.h"
-#include "transports/stream/dial.h"
+#include "transports/stream/connect/dial.h"
 #include "transports/stream/link_lifecycle.h"
 #include "transports/stream/receive.h"
 

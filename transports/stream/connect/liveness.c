@@ -1,8 +1,8 @@
-#include "transports/stream/liveness.h"
+#include "transports/stream/connect/liveness.h"
 
 #include <linux/tcp.h>
 
-#include "transports/stream/dial.h"
+#include "transports/stream/connect/dial.h"
 #include "transports/stream/link_lifecycle.h"
 
 uint64_t liveness_stall_limit(void)
