@@ -109,8 +109,8 @@ typedef struct {
  * destination, the result is unspecified.
  *
  * Accumulates into the same part of a segment take turns. So a rank that is stopped in the middle
- * of one holds up the others until it goes on or dies. Only then can this call time out, after 2 s
- * at the least, and nothing was posted. */
+ * of one holds up the others, and their senders' later requests to that rank, until it goes on or
+ * dies. Only then can this call time out, after 2 s at the least, and nothing was posted. */
 gaspi_return_t gaspix_post(const gaspix_request_t * /*request*/, gaspi_queue_id_t /*queue*/,
                            gaspi_timeout_t /*timeout*/);
 
@@ -163,7 +163,8 @@ gaspi_return_t gaspix_segment_ptr(gaspi_segment_id_t /*segment*/, gaspi_rank_t /
  *
  * A rank's holds and claims end within 1 s of the owner seeing it dead or gone. None of its writes
  * lands at the owner after that. The next holder finds it marked in gaspi_state_vec_get, and so
- * knows that what the lock guards may be half changed.
+ * knows that what the lock guards may be half changed. One exception is a neighbour that leaves
+ * in the middle of a call, from a signal handler or by exit: that call's copy may go on.
  *
  * - GASPI_ERR_UNALIGN_OFF: The lock is not aligned.
  * - GASPI_ERR_INV_REM_OFF, GASPI_ERR_INV_COMMSIZE: It starts, or ends, outside the segment.

@@ -193,7 +193,7 @@ static void announce(struct request_note *note)
     vector_clock_tell(note->rank);
     size_t next = note->accesses = 0;
     do {
-        note->accesses++;
+        note->accesses += note->count != 0;
         if (next < note->count) {
             access->segment = note->blocks[next].segment;
             access->generation = note->blocks[next].generation;
@@ -246,7 +246,7 @@ static void complete(struct request_note *note)
                                : "which has changed between the post and its wait");
     _Atomic uint64_t *completed = &origin.completed[note->rank][note->access->queue];
     *completed = larger(*completed, note->access->serial);
-    if (note->is_marker)
+    if (note->is_marker || (note->access->reads && !note->count)) /* a flush */
         vector_clock_take_receipts();
 }
 

@@ -59,6 +59,15 @@ struct located_lock {
     bool has_lost_claim;      /* with a segment that has been deleted */
 };
 
+/* NULL unless this rank may change it by itself. */
+static _Atomic uint64_t *mapped_word(const struct remote_segment *remote, size_t offset)
+{
+    return remote->data && !remote->notifications->is_deleted &&
+                   !peer_is(remote->rank, PEER_CORRUPT)
+               ? (void *)(remote->data + offset)
+               : NULL;
+}
+
 static ALWAYS_INLINE gaspi_return_t locate(gaspi_segment_id_t segment, size_t offset,
                                            gaspi_rank_t rank, struct located_lock *lock)
 {
@@ -73,10 +82,8 @@ static ALWAYS_INLINE gaspi_return_t locate(gaspi_segment_id_t segment, size_t of
         forget(claim);
     if (status != GASPI_SUCCESS || (status = lock_check_place(&remote->descriptor, offset)))
         return status;
-    bool is_mapped = remote->data && !peer_is(rank, PEER_CORRUPT);
-    *lock = (struct located_lock){is_mapped ? (void *)(remote->data + offset) : NULL,
-                                  remote->descriptor.generation, remote->transport_index,
-                                  is_stale ? NULL : claim, is_stale};
+    *lock = (struct located_lock){mapped_word(remote, offset), remote->descriptor.generation,
+                                  remote->transport_index, is_stale ? NULL : claim, is_stale};
     return GASPI_SUCCESS;
 }
 
@@ -126,10 +133,10 @@ static bool release_word(const struct lock_claim *claim)
     rcu_read_lock();
     const struct remote_segment *remote =
         remote_segment_find((gaspi_segment_id_t)claim->call.segment, claim->rank);
-    bool is_released =
-        remote && remote->data && remote->descriptor.generation == claim->call.generation &&
-        !peer_is(claim->rank, PEER_CORRUPT) &&
-        lock_word_release((void *)(remote->data + claim->call.offset), runtime.job.rank);
+    _Atomic uint64_t *word = remote && remote->descriptor.generation == claim->call.generation
+                                 ? mapped_word(remote, claim->call.offset)
+                                 : NULL;
+    bool is_released = word && lock_word_release(word, runtime.job.rank);
     rcu_read_unlock();
     return is_released;
 }
@@ -154,6 +161,10 @@ static gaspi_return_t give_up(struct lock_claim *claim, struct waiter *waiter)
         (status = complete_requests(claim, waiter)) == GASPI_SUCCESS && !release_word(claim)) {
         claim->call.step = LOCK_RELEASE;
         claim->state = CLAIM_RELEASING;
+        /* No RPC goes to a marked rank, but one that was cut off from a third may live on. */
+        if (peer_is(claim->rank, PEER_CORRUPT))
+            message_send_retrying(claim->rank, (struct message_head){.type = MESSAGE_LOCK},
+                                  &claim->call, sizeof claim->call);
     }
     if (claim->state == CLAIM_RELEASING)
         status = ask_owner(claim, waiter);

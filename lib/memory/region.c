@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "common/fd.h"
 #include "common/log.h"
@@ -19,7 +20,6 @@ struct segment {
     struct segment_layout layout;
     _Atomic unsigned holders; /* the table or the deregistration, and blocked calls */
     _Atomic unsigned loans;
-    bool is_deleted;
     unsigned transports; /* a bit for each transport with which it is registered */
     struct pending_op deregistration;
     struct segment *next_served;
@@ -42,14 +42,24 @@ static struct segment *segment_of(struct region *region)
     return CONTAINER_OF(region, struct segment, region);
 }
 
+/* Neighbours keep their mappings until the id is used again, so unmapping frees no page. The head
+ * of the notifications stays, as it tells them of the deletion. */
+static void discard_pages(const struct segment *segment)
+{
+    const struct segment_layout *layout = &segment->layout;
+    size_t kept_end = layout->notifications_offset +
+                      round_up(sizeof(struct notifications), (size_t)getpagesize());
+    shared_discard(segment->mapping, layout->notifications_offset);
+    shared_discard(segment->mapping + kept_end, layout->trailer_offset - kept_end);
+}
+
 void region_drop(struct region *region)
 {
     struct segment *segment = segment_of(region);
     if (--segment->holders)
         return;
-    /* Neighbours keep their mappings until the id is used again, so unmapping frees no page. */
-    if (segment->is_deleted && routes.shares_memory)
-        shared_discard(segment->mapping, segment->layout.trailer_offset);
+    if (region->notifications->is_deleted && routes.shares_memory)
+        discard_pages(segment);
     if (region->is_window) {
         free(region->notifications);
     } else {
@@ -307,7 +317,7 @@ gaspi_return_t region_destroy(struct region *region)
     struct segment *segment = segment_of(region);
     struct waiter waiter =
         WAITER_FOR(GASPI_BLOCK, "gaspi_segment_delete of segment %u", region->descriptor.id);
-    segment->is_deleted = true;
+    region->notifications->is_deleted = true;
     segment->holders++;
     futex_event_signal(&region->notifications->wakeup);
     pending_start(&segment->deregistration);

@@ -304,6 +304,8 @@ static ALWAYS_INLINE bool accumulate_at_once(struct queue *queue, const gaspix_r
     if (!stripes_lock(stripes))
         return false;
     bool has_entry = take_entry(queue, remote->rank);
+    /* As in copy_bytes. */
+    atomic_thread_fence(memory_order_release);
     if (has_entry)
         kernel_combine(kernel, target, target, source, kernel_count(kernel, size));
     stripes_unlock(stripes);

@@ -60,34 +60,32 @@ bool command_fits(const struct transport_host *host, const struct command *part)
     return find_target(host, part, &region);
 }
 
-/* False if the region is closed before its stripes are free. */
 static bool apply_to(const struct region *region, struct command *part, char *reply)
 {
     part->target.memory = region->data;
     if (command_has_reply(part))
         part->result = place_packed(reply, &part->shape);
-    bool is_applied;
     remote_access_begin();
-    do
-        is_applied = command_apply(part, region->notifications, region->size);
-    while (!is_applied && !region->notifications->is_closed);
+    bool is_applied = command_apply(part, region->notifications, region->size);
     remote_access_end();
     return is_applied;
 }
 
-bool command_serve(const struct transport_host *host, struct command *part, char *reply)
+enum service command_serve(const struct transport_host *host, struct command *part, char *reply)
 {
     const struct command_intent *intent = &part->intent;
     const struct region *region;
     bool fits = find_target(host, part, &region);
-    if (!(fits && region && apply_to(region, part, reply)) && command_reply_size(part))
+    if (fits && region && !apply_to(region, part, reply))
+        return SERVICE_POSTPONED;
+    if (!(fits && region) && command_reply_size(part))
         memset(reply, 0, command_reply_size(part));
     if (!fits || !intent->value)
-        return fits;
+        return fits ? SERVED : SERVICE_REFUSED;
     if (!region || intent->counted_segment != intent->segment ||
         intent->counted_generation != intent->generation)
         region = host->find_region(intent->counted_segment, intent->counted_generation);
     if (region)
         notification_add(region->notifications, intent->id, intent->value);
-    return true;
+    return SERVED;
 }

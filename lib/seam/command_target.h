@@ -12,8 +12,19 @@ bool command_decode(const char *bytes, size_t size, size_t limit, struct command
 
 /* Whether the part lies within its segment, and is aligned there. Any part fits a deleted one. */
 bool command_fits(const struct transport_host *host, const struct command *part);
-/* Carries the part out and counts it, unless it does not fit. `reply` gets command_reply_size
- * bytes in any case. It waits for the stripes. */
-bool command_serve(const struct transport_host *host, struct command *part, char *reply);
+
+enum service {
+    SERVED,
+    SERVICE_REFUSED, /* the part does not fit */
+    /* Its stripes are held, perhaps by a stopped rank. Nothing was done. Try again later, and keep
+     * the sender's later requests back meanwhile. Never for GASPIX_READ. */
+    SERVICE_POSTPONED,
+};
+
+#define POSTPONEMENT (5 * MILLISECOND)
+
+/* Carries the part out and counts it. `reply` gets command_reply_size bytes, which are zeros if it
+ * is refused. */
+enum service command_serve(const struct transport_host *host, struct command *part, char *reply);
 
 #endif

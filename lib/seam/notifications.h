@@ -30,7 +30,8 @@ struct notifications {
     _Alignas(128) struct futex_event wakeup;
     _Atomic unsigned interest;
     gaspi_rank_t owner;
-    _Atomic bool is_closed; /* the owner lets no peer begin an access to the data any more */
+    _Atomic bool is_deleted; /* for neighbours, whose mappings stay */
+    _Atomic bool is_closed;  /* the owner lets no peer begin an access to the data any more */
     _Alignas(
         128) _Atomic uint64_t hints[HINTS / 64]; /* a bit for each block of slots, in rotation */
     struct stripe stripes[STRIPES];

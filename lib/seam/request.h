@@ -100,7 +100,8 @@ struct request {
     union {
         /* Transfers or a command, then perhaps a notification. A write, which may have no transfer,
          * notifies `notified_remote`. A read sets `notified_region`, or adds to `notified_remote`
-         * once the data has been taken. A command only adds, and names that count itself too. */
+         * once its data has been taken, and that of all earlier reads if it has no transfer. A
+         * command only adds, and names that count itself too. */
         struct {
             unsigned count;
             bool adds;

@@ -52,6 +52,7 @@ libsuite_la_SOURCES = \
 	tests/suite/resources.c \
 	tests/suite/segments.c \
 	tests/suite/shrink.c \
+	tests/suite/stripes.c \
 	tests/suite/suite.h \
 	tests/suite/support.c \
 	tests/suite/tags.c \

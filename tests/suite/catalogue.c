@@ -17,6 +17,7 @@ extern const struct test notifications_tests[];
 extern const struct test tags_tests[];
 extern const struct test events_tests[];
 extern const struct test atomics_tests[];
+extern const struct test stripes_tests[];
 extern const struct test passive_tests[];
 extern const struct test pairs_tests[];
 extern const struct test groups_tests[];
@@ -59,6 +60,7 @@ static const struct topic {
     {"atomics", atomics_tests},
     {"passive", passive_tests},
     {"pairs", pairs_tests},
+    {"stripes", stripes_tests},
     {"groups", groups_tests},
     {"barriers", barriers_tests},
     {"reductions", reductions_tests},

@@ -329,6 +329,8 @@ static gaspi_return_t post_locked(struct delay_lane *lane, const struct request 
     uint64_t *last_due = &peer->due[is_read];
     if (!peer->waiting) /* a request that was hurried holds up no later one */
         peer->due[0] = peer->due[1] = 0;
+    if (request->opcode == OPCODE_READ && !request->count) /* a flush that counts */
+        *last_due = larger(*last_due, peer->due[0]);
     if (delay == DELAY_UNTIL_NEEDED)
         held->due = delay;
     else

@@ -104,28 +104,34 @@ bool link_add_command(struct link *link, const struct command *command)
     return false;
 }
 
-static size_t put_reply(char *room, const struct transport_host *host, struct command *part)
+static enum parse_result serve(const struct transport_host *host, struct command *part, char *room)
 {
-    command_serve(host, part, put_frame(room, FRAME_REPLY, command_reply_size(part)));
-    return sizeof(struct frame) + command_reply_size(part);
+    enum service service = command_serve(
+        host, part, room ? put_frame(room, FRAME_REPLY, command_reply_size(part)) : NULL);
+    return service == SERVED ? PARSE_OK : service == SERVICE_POSTPONED ? POSTPONED : BAD_FRAME;
 }
 
 static size_t produce_reply(struct producer *base, char *room)
 {
     struct command_producer *producer = CONTAINER_OF(base, struct command_producer, producer);
-    return put_reply(room, producer->host, producer->command);
+    serve(producer->host, producer->command, room);
+    return sizeof(struct frame) + command_reply_size(producer->command);
 }
 
 /* A read that is large takes its data late. So does one with a count, unless the outbox is empty:
  * earlier replies may still refer to the data that the count gives back to the program. */
-static bool add_reply(struct link *link, struct command *part)
+static enum parse_result add_reply(struct link *link, struct command *part)
 {
     size_t size = sizeof(struct frame) + command_reply_size(part);
     if (part->intent.action == GASPIX_READ &&
         (size > EAGER_BYTES || (part->intent.value && link->outbox.pieces.first)))
-        return defer(link, part, size, produce_reply);
+        return defer(link, part, size, produce_reply) ? PARSE_OK : NO_MEMORY;
+    struct outbox_mark mark = outbox_mark(&link->outbox);
     char *room = outbox_extend(&link->outbox, size);
-    return room && put_reply(room, link->stream->host, part);
+    enum parse_result result = room ? serve(link->stream->host, part, room) : NO_MEMORY;
+    if (result != PARSE_OK)
+        outbox_revert(&link->outbox, &mark);
+    return result;
 }
 
 enum parse_result link_serve_command(struct link *link, const char *bytes, size_t size)
@@ -135,19 +141,19 @@ enum parse_result link_serve_command(struct link *link, const char *bytes, size_
     if (!command_decode(bytes, size, PART_LIMIT, &part) || command_wire_size(&part) != size)
         return BAD_FRAME;
     if (!command_has_reply(&part))
-        return command_serve(host, &part, NULL) ? PARSE_OK : BAD_FRAME;
+        return serve(host, &part, NULL);
     if (!command_fits(host, &part))
         return BAD_FRAME;
     link->inbox.has_replied = true;
-    bool is_added;
+    enum parse_result result;
     unsigned pauses = 0;
     do {
         pthread_mutex_lock(&link->lock);
-        if (!(is_added = add_reply(link, &part)))
+        if ((result = add_reply(link, &part)) == NO_MEMORY)
             link_push(link); /* what leaves frees memory */
         pthread_mutex_unlock(&link->lock);
-    } while (!is_added && await_memory(&pauses, "the reply to a read"));
-    return is_added ? PARSE_OK : NO_MEMORY;
+    } while (result == NO_MEMORY && await_memory(&pauses, "the reply to a read"));
+    return result;
 }
 
 enum parse_result link_take_reply(struct link *link, struct pending_read *read, const char *bytes,

@@ -50,11 +50,13 @@ bool link_lock_is_stuck(struct link *link)
 
 void link_update_watch(struct link *link)
 {
-    bool is_wanted = link->state == LINK_OPEN && (link->is_blocked || !link->is_polled_directly);
+    bool is_wanted = link->state == LINK_OPEN &&
+                     (link->is_blocked || !(link->is_polled_directly || link->is_paused));
     if (!is_wanted && !link->is_in_epoll)
         return;
     int operation = !is_wanted ? EPOLL_CTL_DEL : link->is_in_epoll ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
-    struct epoll_event event = {.events = EPOLLIN | (link->is_blocked ? EPOLLOUT : 0),
+    struct epoll_event event = {.events = (link->is_paused ? 0 : EPOLLIN) |
+                                          (link->is_blocked ? EPOLLOUT : 0),
                                 .data.u32 = link->entry.rank};
     if (epoll_ctl(link->stream->epoll, operation, link->socket, &event) == 0) {
         link->is_in_epoll = is_wanted;

@@ -7,6 +7,7 @@
 #ifndef FARSIDE_LINK_H
 #define FARSIDE_LINK_H
 
+#include "common/buffer.h"
 #include "common/silence.h"
 #include "lib/progress/progress_thread.h"
 #include "lib/socket/acceptor.h"
@@ -51,7 +52,7 @@ struct outstanding {
     bool ends_unconfirmed;     /* no reply shows that the last request has taken effect */
 };
 
-enum parse_result { PARSE_OK, PEER_HAS_LEFT, PEER_PARKS, BAD_FRAME, NO_MEMORY };
+enum parse_result { PARSE_OK, PEER_HAS_LEFT, PEER_PARKS, BAD_FRAME, NO_MEMORY, POSTPONED };
 
 /* The frame that is coming in; under the receive lock. */
 struct inbox {
@@ -62,6 +63,7 @@ struct inbox {
     const struct region *region;     /* that the destination is in */
     char *message;                   /* assembles a message, command or reply in several reads */
     struct pending_read *commanding; /* the command that the reply is for, or NULL */
+    struct buffer postponed;         /* a command whose stripes are held, and what came behind it */
     uint64_t received;               /* bytes, on all connections so far */
     _Atomic uint64_t applied;        /* those of them that have taken effect */
     uint32_t messages;               /* so far */
@@ -103,6 +105,7 @@ struct link {
     int send_error;          /* an errno once sending has failed on this socket, else 0 */
     bool is_blocked;         /* epoll will say when to send again */
     bool is_polled_directly; /* callers read the socket without asking epoll */
+    bool is_paused;          /* nobody reads it, as the inbox has postponed bytes */
     bool is_in_epoll;
     bool is_parking; /* FRAME_PARK has gone out, and nothing may follow it */
     struct link_batch batch;
@@ -130,7 +133,7 @@ struct link {
     _Atomic unsigned ring_demand;
 
     /* For the progress thread alone. */
-    struct progress_task dialling, abandoning, rewatching;
+    struct progress_task dialling, abandoning, rewatching, resuming;
     struct dialler *dialler; /* NULL unless it is dialling */
     struct liveness {
         /* The socket's counters at the last check. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/shortage.h"
+#include "lib/seam/command_target.h"
 #include "lib/util/remote_access.h"
 #include "transports/stream/command_frames.h"
 #include "transports/stream/link_lifecycle.h"
@@ -152,6 +153,21 @@ static void deliver(struct link *link, const char *message)
     fd_close(&file);
 }
 
+static enum parse_result postpone(struct inbox *inbox, const void *bytes, size_t size)
+{
+    return !size || buffer_add(&inbox->postponed, bytes, size, "an accumulate") ? POSTPONED
+                                                                                : NO_MEMORY;
+}
+
+static enum parse_result serve_command(struct link *link, const char *payload)
+{
+    struct inbox *inbox = &link->inbox;
+    enum parse_result result = link_serve_command(link, payload, inbox->frame.size);
+    if (result == POSTPONED)
+        result = postpone(inbox, &inbox->frame, sizeof inbox->frame);
+    return result == POSTPONED ? postpone(inbox, payload, inbox->frame.size) : result;
+}
+
 /* `payload` is in the buffer, if all of it came at once. */
 static enum parse_result end_frame(struct link *link, const char *payload)
 {
@@ -170,7 +186,7 @@ static enum parse_result end_frame(struct link *link, const char *payload)
         if (region)
             notification_update(region->notifications, frame->id, frame->value, frame->adds);
     } else if (frame->type == FRAME_COMMAND) {
-        result = link_serve_command(link, message, frame->size);
+        result = serve_command(link, message);
     } else if (frame->type == FRAME_REPLY && inbox->commanding) {
         result = link_take_reply(link, inbox->commanding, message, frame->size);
     } else if (frame->type == FRAME_REPLY) {
@@ -218,7 +234,7 @@ static enum parse_result parse(struct link *link, const char *bytes, size_t size
         remote_access_end();
         enum parse_result result = advance(link, bytes, part);
         if (result != PARSE_OK)
-            return result;
+            return result == POSTPONED ? postpone(inbox, bytes + part, size - part) : result;
         bytes += part;
         size -= part;
     }
@@ -237,6 +253,27 @@ static void end_connection(struct link *link, enum parse_result result)
                       ? "there was no memory here for its request; free some memory"
                       : "it sent an invalid request; all ranks need the same gaspi_config_t and "
                         "version of Farside");
+}
+
+static void set_paused(struct link *link, bool is_paused)
+{
+    pthread_mutex_lock(&link->lock);
+    link->is_paused = is_paused;
+    link_update_watch(link);
+    pthread_mutex_unlock(&link->lock);
+    if (is_paused)
+        progress_schedule(&link->resuming, POSTPONEMENT);
+}
+
+/* All that has been received has been through the parser. */
+static void conclude(struct link *link, enum parse_result result)
+{
+    if (LIKELY(result == PARSE_OK)) /* pairs with the load in link_add_message */
+        atomic_store_explicit(&link->inbox.applied, link->inbox.received, memory_order_release);
+    else if (result == POSTPONED)
+        set_paused(link, true);
+    else
+        end_connection(link, result);
 }
 
 /* The kernel ends a read with the bytes that carry a descriptor, so there is at most one. */
@@ -289,24 +326,44 @@ static size_t receive_once(struct link *link, bool *has_more)
         return 1;
     }
     inbox->received += (size_t)size;
-    enum parse_result result =
-        is_direct ? advance(link, buffer, (size_t)size) : parse(link, buffer, (size_t)size);
-    if (result != PARSE_OK)
-        end_connection(link, result);
-    else /* pairs with the load in link_add_message */
-        atomic_store_explicit(&inbox->applied, inbox->received, memory_order_release);
+    conclude(link,
+             is_direct ? advance(link, buffer, (size_t)size) : parse(link, buffer, (size_t)size));
     return (size_t)size;
+}
+
+static void act_on_received(struct link *link)
+{
+    push_replies(link);
+    if (link->inbox.has_completed_read)
+        stream_wake_waiters(link->stream);
+    link->inbox.has_completed_read = false;
 }
 
 bool link_receive(struct link *link)
 {
     size_t received = 0;
-    for (bool has_more = true; has_more && received < RECEIVE_LIMIT && link->state == LINK_OPEN;)
+    for (bool has_more = true; has_more && received < RECEIVE_LIMIT && link->state == LINK_OPEN &&
+                               !link->inbox.postponed.size;)
         received += receive_once(link, &has_more);
-    struct inbox *inbox = &link->inbox;
-    push_replies(link);
-    if (inbox->has_completed_read)
-        stream_wake_waiters(link->stream);
-    inbox->has_completed_read = false;
+    act_on_received(link);
     return received != 0;
+}
+
+void link_resume_receiving(struct progress_task *task)
+{
+    struct link *link = CONTAINER_OF(task, struct link, resuming);
+    /* The holder of either lock may be in a signal handler that waits for this thread. */
+    if (link_lock_is_stuck(link) || pthread_mutex_trylock(&link->stream->receive_lock) != 0) {
+        progress_schedule(task, POSTPONEMENT / 50);
+        return;
+    }
+    struct buffer postponed = link->inbox.postponed;
+    link->inbox.postponed = (struct buffer){0};
+    if (link->state != LINK_LOST) {
+        set_paused(link, false);
+        conclude(link, parse(link, postponed.bytes, postponed.size));
+        act_on_received(link);
+    }
+    pthread_mutex_unlock(&link->stream->receive_lock);
+    buffer_free(&postponed);
 }

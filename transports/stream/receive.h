@@ -6,5 +6,7 @@
 
 /* With the receive lock. True if anything came. */
 bool link_receive(struct link *link);
+/* The task `resuming`. */
+void link_resume_receiving(struct progress_task *task);
 
 #endif

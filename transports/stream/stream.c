@@ -11,6 +11,7 @@
 #include "transports/stream/connect/liveness.h"
 #include "transports/stream/link_lifecycle.h"
 #include "transports/stream/polling.h"
+#include "transports/stream/receive.h"
 #include "transports/stream/stream_lane.h"
 
 static void abandon(struct progress_task *task)
@@ -28,7 +29,8 @@ static struct peer_entry *create_link(struct peer_table *table)
                               .dialling.run = link_dial,
                               .inbox.files = {-1, -1},
                               .abandoning.run = abandon,
-                              .rewatching.run = link_rewatch};
+                              .rewatching.run = link_rewatch,
+                              .resuming.run = link_resume_receiving};
     return (struct peer_entry *)link;
 }
 
@@ -43,6 +45,7 @@ static void free_link(struct peer_entry *entry)
     outbox_clear(&link->outbox);
     link_forget_reads(link, NULL);
     free(link->inbox.message);
+    buffer_free(&link->inbox.postponed);
     free(link);
 }
 

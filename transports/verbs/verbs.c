@@ -26,6 +26,7 @@ static void verbs_close(struct transport *transport)
 {
     pthread_mutex_lock(&verbs_peers.progress); /* against a late LEAVE_SHUT_OUT */
     verbs_lanes_close();
+    commands_close();
     peer_table_close(&verbs_peers.table, verbs_peer_free);
     pthread_mutex_unlock(&verbs_peers.progress);
     cm_close();

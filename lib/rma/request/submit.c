@@ -61,6 +61,8 @@ static gaspi_return_t post_to_rank(struct queue *queue, gaspi_rank_t rank,
                               .notified_remote = checked->arrival_segment,
                               .id = command->intent.id,
                               .value = command->intent.value};
+    if (command->intent.action == GASPIX_FLUSH && request.value)
+        request.opcode = OPCODE_READ;
     if (!command->shape.size)
         return request.value || completion ? queue_post(queue, &request) : GASPI_SUCCESS;
     if (suits_transfers(command))

@@ -8,6 +8,9 @@
 #include "lib/state/runtime.h"
 #include "lib/util/remote_access.h"
 
+/* The status of an attempt, here or at the owner, that has to be repeated. */
+#define STRIPE_IS_HELD GASPI_QUEUE_FULL
+
 /* An element lies in the first bytes of a word. */
 struct typed_operands {
     uint64_t offset, operand, expected;
@@ -19,7 +22,7 @@ struct typed_operands {
 struct typed_attempt {
     struct typed_operands operands;
     const struct kernel *kernel;
-    gaspi_return_t status; /* TIMEOUT if the stripe cannot be had now */
+    gaspi_return_t status;
     uint64_t old;
 };
 
@@ -47,7 +50,9 @@ static gaspi_return_t apply(struct typed_attempt *attempt, char *data,
     struct stripe_range stripes =
         stripes_of(notifications->stripes, segment_size, operands->offset, operands->offset + size);
     if (!stripes_lock(stripes))
-        return GASPI_TIMEOUT;
+        return STRIPE_IS_HELD;
+    /* As in copy_bytes. */
+    atomic_thread_fence(memory_order_release);
     copy_element(&attempt->old, element, size);
     if (attempt->kernel)
         kernel_combine(attempt->kernel, element, &attempt->old, &operands->operand, 1);
@@ -84,14 +89,12 @@ static void on_request(const struct message *message)
     const struct typed_operands *operands = &attempt.operands;
     if (!message_read(message, &attempt.operands, sizeof attempt.operands))
         return;
-    do {
-        attempt.status = GASPI_ERR_INV_SEG;
-        if (!resolve(operands->operation, operands->type, &attempt.kernel))
-            attempt.status = GASPI_ERROR;
-        else if (operands->segment < LIBRARY_SEGMENT)
-            region_visit((gaspi_segment_id_t)operands->segment, operands->generation,
-                         attempt_in_region, &attempt);
-    } while (attempt.status == GASPI_TIMEOUT);
+    attempt.status = GASPI_ERR_INV_SEG;
+    if (!resolve(operands->operation, operands->type, &attempt.kernel))
+        attempt.status = GASPI_ERROR;
+    else if (operands->segment < LIBRARY_SEGMENT)
+        region_visit((gaspi_segment_id_t)operands->segment, operands->generation, attempt_in_region,
+                     &attempt);
     rpc_reply(message->sender, message->head.subject, attempt.status, attempt.old);
 }
 
@@ -112,17 +115,9 @@ static gaspi_return_t attempt_here(struct typed_attempt *attempt, gaspi_rank_t r
     return status;
 }
 
-static NOINLINE gaspi_return_t go_on(struct typed_attempt *attempt, gaspi_rank_t rank,
-                                     gaspi_return_t status, gaspi_timeout_t timeout)
+static gaspi_return_t ask_owner(struct typed_attempt *attempt, gaspi_rank_t rank,
+                                struct waiter *waiter)
 {
-    int cancel_state = cancel_disable();
-    struct waiter waiter =
-        WAITER_FOR(status == GASPI_TIMEOUT ? larger(timeout, ATOMIC_LEAST_TIMEOUT_MS) : timeout,
-                   "gaspix_atomic on segment %u of rank %u", attempt->operands.segment, rank);
-    while (status == GASPI_TIMEOUT &&
-           (status = atomic_pause_for_stripes(&waiter)) == GASPI_SUCCESS &&
-           (status = attempt_here(attempt, rank)) == GASPI_TIMEOUT)
-        continue;
     struct rpc_request request = {.type = MESSAGE_TYPED_ATOMIC,
                                   .rank = rank,
                                   .key = &attempt->operands,
@@ -130,9 +125,27 @@ static NOINLINE gaspi_return_t go_on(struct typed_attempt *attempt, gaspi_rank_t
                                   .body = &attempt->operands,
                                   .body_size = sizeof attempt->operands,
                                   .least_timeout = ATOMIC_LEAST_TIMEOUT_MS};
-    if (status == GASPI_SUCCESS && attempt->operands.generation &&
-        (status = rpc_call(&request, &waiter, &attempt->old)) == GASPI_ERROR)
+    gaspi_return_t status = rpc_call(&request, waiter, &attempt->old);
+    if (status == GASPI_ERROR)
         peer_fail(rank, NULL);
+    return status;
+}
+
+static NOINLINE gaspi_return_t go_on(struct typed_attempt *attempt, gaspi_rank_t rank,
+                                     gaspi_timeout_t timeout)
+{
+    int cancel_state = cancel_disable();
+    struct waiter waiter = WAITER_FOR(timeout, "gaspix_atomic on segment %u of rank %u",
+                                      attempt->operands.segment, rank);
+    gaspi_return_t status;
+    do {
+        bool is_for_owner = attempt->operands.generation;
+        status = is_for_owner ? ask_owner(attempt, rank, &waiter) : attempt_here(attempt, rank);
+        if (status == STRIPE_IS_HELD)
+            waiter.timeout = larger(timeout, ATOMIC_LEAST_TIMEOUT_MS);
+        else if (is_for_owner || !attempt->operands.generation)
+            break;
+    } while ((status = atomic_pause_for_stripes(&waiter)) == GASPI_SUCCESS);
     cancel_restore(cancel_state);
     return status;
 }
@@ -153,8 +166,8 @@ static gaspi_return_t perform(struct typed_attempt *attempt, gaspi_rank_t rank, 
     if (needs_expected)
         copy_element(&operands->expected, expected, size);
     gaspi_return_t status = attempt_here(attempt, rank);
-    if (status == GASPI_TIMEOUT || operands->generation)
-        status = go_on(attempt, rank, status, timeout);
+    if (status == STRIPE_IS_HELD || operands->generation)
+        status = go_on(attempt, rank, timeout);
     if (status == GASPI_SUCCESS && old)
         copy_element(old, &attempt->old, size);
     return status;
@@ -183,7 +196,7 @@ static bool has_ended(unsigned holder)
 {
     static _Atomic uint64_t next_question;
     gaspi_rank_t rank = (gaspi_rank_t)holder;
-    if (holder >= runtime.job.rank_count || peer_is(rank, PEER_DEAD | PEER_EXITED | PEER_LEFT))
+    if (holder >= runtime.job.rank_count || peer_is(rank, PEER_DEAD | PEER_EXITED))
         return true;
     if (rank == runtime.job.rank || runtime.job.launcher == LAUNCHER_GASPI_RUN ||
         clock_now() < next_question)

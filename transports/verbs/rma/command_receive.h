@@ -6,6 +6,7 @@
 
 void commands_handle_batch(struct verbs_peer *peer, const char *message, size_t size);
 void commands_handle_replies(struct verbs_peer *peer, const char *message, size_t size);
+void commands_close(void);
 
 /* For any thread. True if no command is using a region that `find_region` has stopped finding. */
 bool commands_try_synchronize(void);

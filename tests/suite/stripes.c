@@ -1,0 +1,113 @@
+/* An accumulate whose stripe is held for long, as by a neighbour that is stopped in the middle of
+ * one. No call can bring that about for sure, so the owner takes the stripes in their memory. */
+#include <GASPIX_RMA.h>
+
+#include "lib/seam/notifications.h"
+#include "tests/suite/suite.h"
+
+enum { OWNER = 0, SENDER = 1, BYSTANDER = 2 };
+enum { DATA = 1, ARRIVED = 0, ASKED = 1, CELLS = 20000, REQUESTS = 30 };
+
+static void set_holder(uint32_t holder)
+{
+    const gaspi_notification_t *slots;
+    OK(gaspix_notification_ptr(DATA, &slots));
+    struct notifications *notifications = CONTAINER_OF(slots, struct notifications, slots);
+    for (size_t i = 0; i < STRIPES; i++)
+        notifications->stripes[i].holder = holder;
+}
+
+/* Its accumulates go through the owner's CPU, as the memory is bound. */
+static void send_all(long *own)
+{
+    gaspix_request_t request = {.rank = OWNER,
+                                .local.segment = DATA,
+                                .remote.segment = DATA,
+                                .result = {.segment = DATA, .offset = CELLS * sizeof *own},
+                                .operation = GASPIX_OP_SUM,
+                                .type = GASPI_TYPE_LONG};
+    for (size_t i = 0; i < CELLS; i++)
+        own[i] = 1;
+    for (unsigned i = 0; i < REQUESTS; i++) {
+        request.action = i % 3 == 1 ? GASPIX_FETCH_ACCUMULATE : GASPIX_ACCUMULATE;
+        request.size = (i == 2 ? CELLS : 1) * sizeof *own;
+        OK(gaspix_post(&request, 1, BLOCK));
+    }
+    OK(gaspi_notify(DATA, OWNER, ARRIVED, 1, 1, BLOCK));
+    let_go(BYSTANDER);
+    OK(gaspi_wait(1, BLOCK));
+    /* The other rank's atomic comes before or after the last fetch. */
+    EQUAL(own[CELLS] % 1000, REQUESTS - 2);
+}
+
+static void a_held_stripe_holds_up_only_its_senders(void)
+{
+    static long cells[CELLS + 1];
+    memset(cells, 0, sizeof cells);
+    new_segment(0, 0);
+    OK(gaspi_segment_use(DATA, cells, sizeof cells, ALL, BLOCK, 0));
+    if (me == OWNER)
+        set_holder(OWNER + 1);
+    SYNC();
+    if (me == SENDER) {
+        send_all(cells);
+    } else if (me == BYSTANDER) {
+        hold_back(1);
+        nap(20);
+        OK(gaspi_proc_ping(OWNER, BLOCK));
+        tell(DATA, OWNER, ASKED, 1);
+        OK(gaspix_atomic(DATA, 0, OWNER, GASPIX_OP_SUM, GASPI_TYPE_LONG, &(long){1000}, NULL, NULL,
+                         BLOCK));
+    } else {
+        gaspi_notification_id_t id;
+        TAKE(DATA, ASKED);
+        TIMES_OUT(gaspi_notify_waitsome(DATA, ARRIVED, 1, &id, 20));
+        OK(gaspi_proc_ping(BYSTANDER, BLOCK));
+        EQUAL(cells[0], 0);
+        set_holder(0);
+        TAKE(DATA, ARRIVED);
+    }
+    SYNC();
+    EXPECT(me != OWNER || (cells[0] == REQUESTS + 1000 && cells[CELLS - 1] == 1));
+}
+
+static void a_flush_counts_behind_earlier_reads(void)
+{
+    size_t size = scaled(8 * MIB);
+    uint8_t *data = new_segment(0, size);
+    fill(data, size, me);
+    SYNC();
+    if (me == SENDER) {
+        OK(gaspi_read(0, 0, OWNER, 0, 0, size, 0, BLOCK));
+        OK(gaspix_post(&(gaspix_request_t){.action = GASPIX_FLUSH, .arrived = {0, ARRIVED, 1}}, 0,
+                       BLOCK));
+        OK(gaspi_wait(0, BLOCK));
+        VERIFY(data, size, OWNER);
+    } else if (me == OWNER) {
+        OK(gaspix_notify_take(0, ARRIVED, 1, BLOCK));
+        memset(data + size / 2, 0, size - size / 2);
+    }
+}
+
+static void a_deleted_segment_has_no_locks(void)
+{
+    new_segment(0, 0);
+    new_segment(DATA, GASPIX_LOCK_SIZE);
+    if (me == SENDER)
+        OK(gaspix_lock(DATA, 0, OWNER, GASPIX_EXCLUSIVE, BLOCK));
+    SYNC();
+    if (me == OWNER)
+        OK(gaspi_segment_delete(DATA));
+    SYNC();
+    if (me == BYSTANDER)
+        RETURNS(GASPI_ERR_INV_SEG, gaspix_lock(DATA, 0, OWNER, GASPIX_EXCLUSIVE, BLOCK));
+    else if (me == SENDER)
+        RETURNS(GASPI_ERR_INV_SEG, gaspix_unlock(DATA, 0, OWNER, BLOCK));
+}
+
+const struct test stripes_tests[] = {
+    {TEST(a_held_stripe_holds_up_only_its_senders, 3)},
+    {TEST(a_flush_counts_behind_earlier_reads, 3)},
+    {TEST(a_deleted_segment_has_no_locks, 3)},
+    {0},
+};
