@@ -12,7 +12,7 @@ tests_exhaustion_sweep_LDFLAGS = \
 	-Wl,--wrap=strndup,--wrap=tsearch,--wrap=getline,--wrap=__getdelim,--wrap=mmap,--wrap=munmap \
 	-Wl,--wrap=socket,--wrap=accept4,--wrap=open,--wrap=fopen,--wrap=opendir,--wrap=memfd_create \
 	-Wl,--wrap=eventfd,--wrap=epoll_create1,--wrap=timerfd_create,--wrap=reallocarray,--wrap=shmat \
-	-Wl,--wrap=pthread_create,--wrap=pthread_join,--wrap=pthread_detach,--wrap=socketpair
+	-Wl,--wrap=pthread_create,--wrap=pthread_join,--wrap=pthread_detach,--wrap=socketpair,--wrap=pipe2
 
 TESTS += tests/exhaustion/exhaustion.test
 EXTRA_DIST += tests/exhaustion/exhaustion.test

@@ -93,6 +93,7 @@ static void a_deleted_segment_has_no_locks(void)
 {
     new_segment(0, 0);
     new_segment(DATA, GASPIX_LOCK_SIZE);
+    OK(gaspix_segment_ptr(DATA, OWNER, &(gaspi_pointer_t){NULL})); /* which maps it */
     if (me == SENDER)
         OK(gaspix_lock(DATA, 0, OWNER, GASPIX_EXCLUSIVE, BLOCK));
     SYNC();
