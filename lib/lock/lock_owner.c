@@ -205,16 +205,24 @@ static void watch(gaspi_rank_t rank)
         route_act(rank, PEER_ACTION_WATCH);
 }
 
-/* Takes the holders out of the word. */
-static gaspi_return_t create_queue(const struct lock_call *name, struct lock_queue **made)
+/* Another rank's call must not fail for a passing shortage here. */
+static void *allocate_for(gaspi_rank_t claimant, size_t size)
 {
-    struct lock_queue *queue = calloc(1, sizeof *queue);
-    struct claimant *spare[LOCK_SLOTS];
+    return claimant == runtime.job.rank ? malloc(size) : malloc_retrying(size, "a lock's queue");
+}
+
+/* Takes the holders out of the word. */
+static gaspi_return_t create_queue(const struct lock_call *name, gaspi_rank_t claimant,
+                                   struct lock_queue **made)
+{
+    struct lock_queue *queue = allocate_for(claimant, sizeof *queue);
+    struct claimant *spare[LOCK_SLOTS] = {0};
     bool has_memory = queue != NULL;
-    for (unsigned slot = 0; slot < LOCK_SLOTS; slot++)
-        has_memory &= (spare[slot] = malloc(sizeof *spare[slot])) != NULL;
+    for (unsigned slot = 0; slot < LOCK_SLOTS && has_memory; slot++)
+        has_memory = (spare[slot] = allocate_for(claimant, sizeof *spare[slot])) != NULL;
     struct word_access access = {.name = name, .kind = WORD_EXCHANGE, .word = LOCK_QUEUED};
     gaspi_return_t status = has_memory ? access_word(&access) : out_of_memory("a lock's queue");
+    struct list holders = {0};
     for (unsigned slot = 0; slot < LOCK_SLOTS; slot++) {
         unsigned holder = lock_slot(access.word, slot);
         if (status != GASPI_SUCCESS || !holder || holder > runtime.job.rank_count) {
@@ -224,14 +232,14 @@ static gaspi_return_t create_queue(const struct lock_call *name, struct lock_que
         *spare[slot] = (struct claimant){.rank = (gaspi_rank_t)(holder - 1),
                                          .mode = access.word & LOCK_EXCLUSIVE ? GASPIX_EXCLUSIVE
                                                                               : GASPIX_SHARED};
-        list_append(&queue->holders, &spare[slot]->node);
+        list_append(&holders, &spare[slot]->node);
         watch(spare[slot]->rank);
     }
     if (status != GASPI_SUCCESS) {
         free(queue);
         return status;
     }
-    queue->name = *name;
+    *queue = (struct lock_queue){.name = *name, .holders = holders};
     list_append(&lock_queues, &queue->node);
     *made = queue;
     return GASPI_SUCCESS;
@@ -246,10 +254,10 @@ static gaspi_return_t claim(const struct lock_call *call, gaspi_rank_t rank, uin
               : access_word(&(struct word_access){.name = call, .kind = WORD_CLAIM, .rank = rank});
     if (status != GASPI_TIMEOUT)
         return status;
-    struct claimant *waiter = malloc(sizeof *waiter);
+    struct claimant *waiter = allocate_for(rank, sizeof *waiter);
     if (!waiter)
         return out_of_memory("a lock's queue");
-    if (!queue && (status = create_queue(call, &queue)) != GASPI_SUCCESS) {
+    if (!queue && (status = create_queue(call, rank, &queue)) != GASPI_SUCCESS) {
         free(waiter);
         return status;
     }
