@@ -1,5 +1,6 @@
 #include <GASPIX_Collectives.h>
 #include <GASPIX_Events.h>
+#include <GASPIX_RMA.h>
 #include <GASPIX_Recovery.h>
 #include <GASPI_Threads.h>
 #include <semaphore.h>
@@ -11,8 +12,12 @@
 
 enum { ALLOCATED, BOUND, REGISTERED, LARGE };
 
-/* A segment holds the source, then a place for each transfer, then a counter. */
-enum { PIECE = 65000, SMALL = 64, PLACES = 8, COUNTER = (1 + PLACES) * PIECE, SIZE = COUNTER + 8 };
+/* A segment holds the source, then a place for each transfer, then a counter and two locks. */
+enum { PIECE = 65000, SMALL = 64, PLACES = 8, COUNTER = (1 + PLACES) * PIECE };
+enum {
+    LOCKS = (COUNTER / GASPIX_LOCK_SIZE + 2) * GASPIX_LOCK_SIZE,
+    SIZE = LOCKS + 2 * GASPIX_LOCK_SIZE
+};
 enum { VECTOR = 12000 }; /* more than one message holds */
 
 #define POST(call)                                                                                 \
@@ -77,6 +82,66 @@ static void transfer(gaspi_segment_id_t segment, gaspi_queue_id_t queue)
     EXPECT(old == 0);
     INSIST(gaspi_atomic_compare_swap(segment, COUNTER, partner, 5, 6, &old, BLOCK));
     EXPECT(old == 5);
+}
+
+/* Transposed at both ends, a piece moves as it is, in small blocks. */
+static void post_requests(gaspi_segment_id_t segment, gaspi_queue_id_t queue)
+{
+    enum { ARRIVED = 10, DONE, ROWS = 5 };
+    memset(base_of(segment) + PIECE, 0, 4 * PIECE);
+    INSIST(gaspi_barrier(ALL, BLOCK));
+    gaspix_place_t source = {.segment = segment, .stride = {PIECE / ROWS, 8}};
+    gaspix_request_t request = {.rank = partner,
+                                .size = 8,
+                                .repeat = {ROWS, PIECE / ROWS / 8},
+                                .type = GASPI_TYPE_LONG,
+                                .arrived = {segment, ARRIVED, 1},
+                                .done = {segment, DONE, 1}};
+    for (request.action = GASPIX_WRITE; request.action <= GASPIX_FLUSH; request.action++) {
+        request.local = request.remote = request.result = source;
+        gaspix_place_t *destination = request.action == GASPIX_READ               ? &request.local
+                                      : request.action == GASPIX_FETCH_ACCUMULATE ? &request.result
+                                                                                  : &request.remote;
+        destination->offset = request.action * (gaspi_offset_t)PIECE;
+        request.operation = request.action == GASPIX_ACCUMULATE ? GASPIX_OP_SUM : GASPIX_OP_FETCH;
+        POST(gaspix_post(&request, queue, BLOCK));
+    }
+    request = (gaspix_request_t){
+        .action = GASPIX_FLUSH, .rank = GASPIX_ANY_RANK, .done = {segment, DONE, 1}};
+    POST(gaspix_post(&request, queue, BLOCK));
+    INSIST(gaspix_notify_take(segment, ARRIVED, GASPIX_FLUSH, BLOCK));
+    INSIST(gaspix_notify_take(segment, DONE, GASPIX_FLUSH + 1, BLOCK));
+    for (size_t place = GASPIX_WRITE; place < GASPIX_FLUSH; place++)
+        expect_piece(segment, place, PIECE);
+    INSIST(gaspi_wait(queue, BLOCK));
+
+    long old;
+    INSIST(gaspix_atomic(segment, COUNTER, partner, GASPIX_OP_SUM, GASPI_TYPE_LONG, &(long){1},
+                         NULL, &old, BLOCK));
+    EXPECT(old == 6);
+    INSIST(gaspix_segment_ptr(segment, partner, &(gaspi_pointer_t){0}));
+}
+
+/* Each rank holds one lock at either end, and claims the two others. It withdraws one claim. */
+static void contend_for_locks(gaspi_segment_id_t segment)
+{
+    gaspi_return_t status;
+    INSIST(gaspix_lock(segment, LOCKS, partner, GASPIX_EXCLUSIVE, BLOCK));
+    INSIST(gaspix_lock(segment, LOCKS + GASPIX_LOCK_SIZE, me, GASPIX_SHARED, BLOCK));
+    INSIST(gaspi_barrier(ALL, BLOCK));
+    for (gaspi_offset_t lock = 0; lock < 2; lock++) {
+        INSIST((status = gaspix_lock(segment, LOCKS + lock * GASPIX_LOCK_SIZE, lock ? partner : me,
+                                     GASPIX_EXCLUSIVE, GASPI_TEST)) == GASPI_TIMEOUT
+                   ? GASPI_SUCCESS
+                   : status);
+        EXPECT(status == GASPI_TIMEOUT);
+    }
+    INSIST(gaspix_unlock(segment, LOCKS + GASPIX_LOCK_SIZE, partner, BLOCK));
+    INSIST(gaspi_barrier(ALL, BLOCK));
+    INSIST(gaspix_unlock(segment, LOCKS + GASPIX_LOCK_SIZE, me, BLOCK));
+    INSIST(gaspix_unlock(segment, LOCKS, partner, BLOCK));
+    INSIST(gaspix_lock(segment, LOCKS, me, GASPIX_EXCLUSIVE, BLOCK));
+    INSIST(gaspix_unlock(segment, LOCKS, me, BLOCK));
 }
 
 static void await_events(gaspi_queue_id_t queue)
@@ -219,6 +284,9 @@ void run_workload(void)
     transfer(ALLOCATED, 0);
     INSIST(gaspi_disconnect(partner, BLOCK));
     transfer(BOUND, queue);
+    post_requests(ALLOCATED, queue);
+    post_requests(BOUND, 0);
+    contend_for_locks(BOUND);
     await_events(queue);
     pass_messages();
     reduce(group, 1, true);

@@ -12,6 +12,7 @@ tests_suite_suite_test_transport_LDFLAGS = -no-install
 check_LTLIBRARIES += libsuite.la
 libsuite_la_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DBUILT_GASPI_RUN='"$(abs_builddir)/gaspi_run"'
 libsuite_la_SOURCES = \
+	tests/suite/accumulates.c \
 	tests/suite/arguments.c \
 	tests/suite/atomics.c \
 	tests/suite/background.c \
@@ -20,6 +21,7 @@ libsuite_la_SOURCES = \
 	tests/suite/cancellation.c \
 	tests/suite/catalogue.c \
 	tests/suite/chaos.c \
+	tests/suite/counts.c \
 	tests/suite/descriptions.c \
 	tests/suite/disagreements.c \
 	tests/suite/driver.c \
@@ -35,6 +37,7 @@ libsuite_la_SOURCES = \
 	tests/suite/lifecycle.c \
 	tests/suite/limits.c \
 	tests/suite/local.c \
+	tests/suite/locks.c \
 	tests/suite/main.c \
 	tests/suite/model.c \
 	tests/suite/model.h \
@@ -49,8 +52,15 @@ libsuite_la_SOURCES = \
 	tests/suite/random.c \
 	tests/suite/rank.c \
 	tests/suite/reductions.c \
+	tests/suite/refusals.c \
+	tests/suite/request_deletions.c \
+	tests/suite/request_failures.c \
+	tests/suite/request_order.c \
+	tests/suite/requests.c \
+	tests/suite/requests.h \
 	tests/suite/resources.c \
 	tests/suite/segments.c \
+	tests/suite/shapes.c \
 	tests/suite/shrink.c \
 	tests/suite/stripes.c \
 	tests/suite/suite.h \

@@ -18,6 +18,14 @@ extern const struct test tags_tests[];
 extern const struct test events_tests[];
 extern const struct test atomics_tests[];
 extern const struct test stripes_tests[];
+extern const struct test shapes_tests[];
+extern const struct test request_order_tests[];
+extern const struct test accumulates_tests[];
+extern const struct test counts_tests[];
+extern const struct test locks_tests[];
+extern const struct test refusals_tests[];
+extern const struct test request_deletions_tests[];
+extern const struct test request_failures_tests[];
 extern const struct test passive_tests[];
 extern const struct test pairs_tests[];
 extern const struct test groups_tests[];
@@ -58,6 +66,14 @@ static const struct topic {
     {"tags", tags_tests},
     {"events", events_tests},
     {"atomics", atomics_tests},
+    {"shapes", shapes_tests},
+    {"request_order", request_order_tests},
+    {"accumulates", accumulates_tests},
+    {"counts", counts_tests},
+    {"locks", locks_tests},
+    {"refusals", refusals_tests},
+    {"request_deletions", request_deletions_tests},
+    {"request_failures", request_failures_tests},
     {"passive", passive_tests},
     {"pairs", pairs_tests},
     {"stripes", stripes_tests},

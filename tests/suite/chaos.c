@@ -11,10 +11,11 @@
 #include <unistd.h>
 
 #include "tests/suite/model.h"
+#include "tests/suite/requests.h"
 #include "tests/suite/trial.h"
 
 enum { RANKS = 5, SIZE = 1 << 16, COUNTER = 0, STOPS = 10, MILLISECOND = 1000000 };
-enum { OWN, BOUND, PASSING };
+enum { OWN = ALLOCATED, PASSING = MEMORY_KINDS };
 enum { QUEUE = MODEL_QUEUES };
 
 static uint64_t draw(uint64_t purpose, uint64_t bound)
@@ -148,6 +149,53 @@ static unsigned shrink(gaspi_group_t group, gaspi_group_t *survivors, uint64_t r
     return members;
 }
 
+enum { LOCK = SIZE / 4 + 64, HOLDER = LOCK + GASPIX_LOCK_SIZE, BINS = HOLDER + 64 };
+
+static gaspi_return_t swap_holder(gaspi_segment_id_t segment, gaspi_rank_t owner, unsigned *holder)
+{
+    return gaspix_atomic(segment, HOLDER, owner, GASPIX_OP_REPLACE, GASPI_TYPE_UINT, holder, NULL,
+                         holder, BLOCK);
+}
+
+/* Each holder leaves its bit beside the lock, and only a victim's may be found there. */
+static gaspi_return_t hold_lock(gaspi_segment_id_t segment, gaspi_rank_t owner, unsigned victims)
+{
+    unsigned holder = 1U << me;
+    gaspi_return_t status = gaspix_lock(segment, LOCK, owner, GASPIX_EXCLUSIVE, BLOCK);
+    if (status != GASPI_SUCCESS)
+        return status;
+    if ((status = swap_holder(segment, owner, &holder)) == GASPI_SUCCESS) {
+        /* Of two victims, this rank need only know of the one that held the lock last. */
+        EXPECT(!holder || ((holder & victims) && (corrupt_ranks() & victims)));
+        relax();
+        holder = 0;
+        status = swap_holder(segment, owner, &holder);
+        EXPECT(status != GASPI_SUCCESS || holder == 1U << me);
+    }
+    gaspi_return_t unlocked = gaspix_unlock(segment, LOCK, owner, BLOCK);
+    return status == GASPI_SUCCESS ? unlocked : status;
+}
+
+/* All ranks accumulate into the same bins. */
+static gaspi_return_t post_requests(gaspi_segment_id_t segment, gaspi_rank_t rank)
+{
+    for (gaspix_action_t action = GASPIX_WRITE; action <= GASPIX_FLUSH; action++)
+        REQUEST(QUEUE, .action = action, .rank = rank, .size = 64, .repeat = {16, 4},
+                .local.offset = action == GASPIX_READ ? 3 * SIZE / 4 : 64,
+                .result.offset = 7 * SIZE / 8, .operation = GASPIX_OP_SUM,
+                .remote = {.segment = segment,
+                           .offset = action >= GASPIX_ACCUMULATE ? BINS : SIZE / 2,
+                           .stride = {128}},
+                .arrived = {segment, 1, 1}, .done = {OWN, 2, 1});
+    gaspi_return_t status = gaspi_wait(QUEUE, BLOCK);
+    /* Only requests to a dead rank add nothing. */
+    while (gaspix_notify_take(OWN, 2, GASPIX_FLUSH, 10) == GASPI_TIMEOUT)
+        if (is_in(corrupt_ranks(), rank))
+            return GASPI_ERROR;
+    EQUAL(peek(OWN, 2), 0);
+    return status;
+}
+
 static gaspi_return_t take_step(uint64_t step, unsigned victims)
 {
     gaspi_rank_t victim = (gaspi_rank_t)__builtin_ctz(victims);
@@ -155,7 +203,8 @@ static gaspi_return_t take_step(uint64_t step, unsigned victims)
     gaspi_atomic_value_t old;
     gaspi_rank_t sender;
     gaspi_return_t status;
-    switch (draw(2 * step + 1, 6)) {
+    gaspi_rank_t anyone = (gaspi_rank_t)draw(mix(step, 1), RANKS);
+    switch (draw(2 * step + 1, 8)) {
     case 0:
     case 1:
         return call_collective(ALL, everybody(), step);
@@ -171,6 +220,12 @@ static gaspi_return_t take_step(uint64_t step, unsigned victims)
         return me == victim     ? gaspi_passive_receive(OWN, 8, &sender, 8, BLOCK)
                : next == victim ? gaspi_passive_send(OWN, 8, victim, 8, BLOCK)
                                 : GASPI_SUCCESS;
+    case 5:
+        status = hold_lock(segment, anyone, victims);
+        /* A death may have undone the creation of the owner's segment. */
+        return status == GASPI_ERR_INV_SEG ? GASPI_ERROR : status;
+    case 6:
+        return post_requests(segment, anyone);
     default:
         OK(gaspi_write_notify(OWN, 64, next, segment, SIZE / 2, SIZE / 4, 0, 1, QUEUE, BLOCK));
         OK(gaspi_read(OWN, 3 * SIZE / 4, previous, segment, 64, SIZE / 4, QUEUE, BLOCK));
@@ -180,7 +235,7 @@ static gaspi_return_t take_step(uint64_t step, unsigned victims)
 
 static void work_until_a_call_fails(unsigned victims)
 {
-    static uint64_t bound[SIZE / sizeof(uint64_t)];
+    static _Alignas(GASPIX_LOCK_SIZE) uint8_t bound[SIZE];
     gaspi_return_t status = gaspi_segment_create(OWN, SIZE, ALL, BLOCK, GASPI_MEM_INITIALIZED);
     if (status == GASPI_SUCCESS)
         status = gaspi_segment_use(BOUND, bound, SIZE, ALL, BLOCK, 0);

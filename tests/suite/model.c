@@ -8,15 +8,26 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tests/suite/requests.h"
+
 enum {
     AREA = 16 << 10,
     SOURCE = 0,
     INBOX = AREA,
     LANDING = 2 * AREA,
     STRIP = 3 * AREA,
-    COUNTERS = 4, /* words that all actors add to, before the strips */
+    /* Before the strips lie a lock, and words that all actors add to: by the standard's atomics, by
+     * those of the extension, and under the lock. */
+    LOCK = 0,
+    COUNTERS = 4, /* of each of these kinds */
+    PLAIN_COUNTERS = LOCK + GASPIX_LOCK_SIZE,
+    TYPED_COUNTERS = PLAIN_COUNTERS + COUNTERS * sizeof(uint64_t),
+    GUARDED_COUNTERS = TYPED_COUNTERS + COUNTERS * sizeof(uint64_t),
+    STRIPS = GUARDED_COUNTERS + COUNTERS * sizeof(uint64_t),
     PIECES_MAX = 4,
-    /* An actor's notifications: a few that it overwrites, and two with a purpose. */
+    ROW_MAX = 5,
+    ROWS_MAX = 3,
+    /* An actor's notifications: a few that it overwrites or adds to, and two with a purpose. */
     PLAIN_SLOTS = 6,
     READ_SLOT = PLAIN_SLOTS,
     DONE_SLOT,
@@ -35,6 +46,15 @@ enum kind {
     NOTIFY,
     FETCH_ADD,
     WAIT,
+    TYPED_ATOMIC,
+    SHARED_ACCUMULATE,
+    GUARDED_ADD,
+    /* These are in the order of gaspix_action_t. */
+    SHAPED_WRITE,
+    SHAPED_READ,
+    SHAPED_ACCUMULATE,
+    SHAPED_FETCH,
+    FLUSH,
     KINDS,
 };
 
@@ -49,6 +69,10 @@ struct step {
     gaspi_segment_id_t notified; /* or added to */
     gaspi_notification_id_t id;
     gaspi_notification_t value;
+    /* From SHAPED_WRITE on. request_of adds the pointers. */
+    gaspix_request_t request;
+    bool has_data, is_listed[3];
+    gaspi_offset_t lists[3][ROW_MAX * ROWS_MAX];
 };
 
 struct stage {
@@ -58,6 +82,8 @@ struct stage {
     unsigned own, actors, round;
     size_t size;
     uint8_t *actual[MODEL_SEGMENTS], *expected[MODEL_SEGMENTS];
+    /* For each member in turn. Those of the others are right only in the own actors' inboxes. */
+    uint8_t *copies[MODEL_SEGMENTS];
     gaspi_notification_t *expected_slots[MODEL_SEGMENTS];
 };
 
@@ -74,7 +100,7 @@ static uint64_t round_seed(const struct stage *stage, uint64_t a, uint64_t b)
 
 static size_t strip_of(unsigned actor)
 {
-    return COUNTERS * sizeof(uint64_t) + (size_t)actor * STRIP;
+    return STRIPS + (size_t)actor * STRIP;
 }
 
 static size_t index_of(const struct stage *stage, gaspi_segment_id_t segment)
@@ -112,6 +138,63 @@ static void draw_piece(const struct stage *stage, unsigned actor, uint64_t *stat
     step->to[piece] = strip_of(actor) + area + draw(state, room - size + 1);
 }
 
+/* Returns whether the place is listed. Its blocks lie within three times their total size. */
+static bool draw_place(const struct stage *stage, uint64_t *state, const gaspix_request_t *request,
+                       size_t area, gaspix_place_t *place, gaspi_offset_t *list)
+{
+    size_t unit = request->size % 4 ? 1 : 4;
+    size_t total = request->size * count_blocks(request);
+    size_t step = request->size + (size_t)draw(state, 2) * request->size;
+    unsigned layout = draw(state, 3);
+    place->segment = draw_segment(stage, state);
+    place->offset = area + draw(state, (AREA - 3 * total) / unit) * unit;
+    place->stride[layout % 2] = step;
+    place->stride[!(layout % 2)] = step * request->repeat[layout % 2];
+    for (size_t block = 0; block < count_blocks(request); block++)
+        list[block] = draw(state, 2 * total / unit) * unit;
+    return layout == 2;
+}
+
+static void draw_request(const struct stage *stage, unsigned actor, uint64_t *state,
+                         struct step *step)
+{
+    gaspix_request_t *request = &step->request;
+    bool reads = step->kind == SHAPED_READ;
+    *request = (gaspix_request_t){.action = GASPIX_WRITE + (step->kind - SHAPED_WRITE),
+                                  .rank = stage->members[step->member],
+                                  .type = GASPI_TYPE_UINT};
+    request->operation = draw(state, 4) ? GASPIX_OP_SUM : GASPIX_OP_REPLACE;
+    request->repeat[0] = 1 + draw(state, ROW_MAX);
+    request->repeat[1] = 1 + draw(state, ROWS_MAX);
+    size_t unit = request->action >= GASPIX_ACCUMULATE ? 4 : 1;
+    size_t largest = AREA / 4 / count_blocks(request) / unit;
+    request->size = unit * (1 + draw(state, 1 + ((largest - 1) >> draw(state, 8))));
+    step->has_data = !reads && request->size * count_blocks(request) <= KIB && draw(state, 2);
+    gaspix_place_t *places[] = {&request->local, &request->remote, &request->result};
+    size_t areas[] = {reads ? LANDING : SOURCE, reads ? SOURCE : INBOX, LANDING};
+    for (size_t i = 0; i < COUNT(places); i++)
+        step->is_listed[i] = draw_place(stage, state, request, strip_of(actor) + areas[i],
+                                        places[i], step->lists[i]);
+    /* Nothing orders a read's count with the actor's last notification. */
+    if (!reads && draw(state, 2))
+        request->arrived = (gaspix_count_t){step->notified, step->id, step->value};
+    if (reads || step->kind == SHAPED_FETCH || draw(state, 4) == 0)
+        request->done = (gaspix_count_t){step->notified, actor * SLOTS + READ_SLOT, 2};
+}
+
+static gaspix_request_t request_of(const struct step *step, uint8_t data[KIB])
+{
+    gaspix_request_t request = step->request;
+    gaspix_place_t *places[] = {&request.local, &request.remote, &request.result};
+    for (size_t i = 0; i < COUNT(places); i++)
+        places[i]->at = step->is_listed[i] ? step->lists[i] : NULL;
+    if (step->has_data) {
+        fill(data, request.size * count_blocks(&request), step->value);
+        request.data = data;
+    }
+    return request;
+}
+
 static struct step step_of(const struct stage *stage, unsigned actor, unsigned number)
 {
     uint64_t state = round_seed(stage, actor, number);
@@ -128,6 +211,8 @@ static struct step step_of(const struct stage *stage, unsigned actor, unsigned n
     } else if (step.kind < NOTIFY) {
         for (unsigned count = draw(&state, PIECES_MAX + 1); count > 0; count--)
             draw_piece(stage, actor, &state, &step);
+    } else if (step.kind >= SHAPED_WRITE) {
+        draw_request(stage, actor, &state, &step);
     }
     return step;
 }
@@ -141,21 +226,88 @@ static void produce(const struct stage *stage, unsigned member, gaspi_segment_id
         out[i] = (uint8_t)((offset + i) * (offset + i) * seed >> 56);
 }
 
+static uint8_t *copy_at(const struct stage *stage, unsigned member, gaspi_segment_id_t segment)
+{
+    return stage->copies[index_of(stage, segment)] + member * stage->size;
+}
+
+/* The offset of the word that the step adds to, or 0. */
+static size_t counter_of(const struct step *step)
+{
+    size_t word = step->value % COUNTERS * sizeof(uint64_t);
+    if (step->kind == TYPED_ATOMIC || step->kind == SHARED_ACCUMULATE)
+        return TYPED_COUNTERS + word;
+    if (step->kind == GUARDED_ADD)
+        return GUARDED_COUNTERS + word;
+    return step->kind == FETCH_ADD ? PLAIN_COUNTERS + word : 0;
+}
+
+static void replay_shaped(const struct stage *stage, unsigned home, const struct step *step)
+{
+    uint8_t data[KIB];
+    gaspix_request_t request = request_of(step, data);
+    bool reads = step->kind == SHAPED_READ;
+    const gaspix_place_t *source = reads ? &request.remote : &request.local;
+    unsigned giver = reads ? step->member : home;
+    produce(stage, giver, source->segment, source->offset,
+            copy_at(stage, giver, source->segment) + source->offset,
+            place_end(&request, source) - source->offset);
+    replay_request(&request, copy_at(stage, home, request.local.segment),
+                   copy_at(stage, step->member, request.remote.segment),
+                   copy_at(stage, home, request.result.segment));
+}
+
 static void replay(struct stage *stage, unsigned actor, const struct step *step)
 {
     unsigned home = actor / stage->play->threads;
     unsigned giver = is_read(step) ? step->member : home;
-    if ((is_read(step) ? home : step->member) != stage->own)
+    unsigned taker = is_read(step) ? home : step->member;
+    if (home != stage->own && taker != stage->own)
         return;
     for (size_t i = 0; i < step->count; i++)
         produce(stage, giver, step->from_segments[i], step->from[i],
-                stage->expected[index_of(stage, step->to_segments[i])] + step->to[i],
-                step->sizes[i]);
+                copy_at(stage, taker, step->to_segments[i]) + step->to[i], step->sizes[i]);
+    if (step->kind >= SHAPED_WRITE && step->kind < FLUSH)
+        replay_shaped(stage, home, step);
+    if (taker != stage->own)
+        return;
     size_t notified = index_of(stage, step->notified);
     if (step->kind == WRITE_NOTIFY || step->kind == WRITE_LIST_NOTIFY || step->kind == NOTIFY)
         stage->expected_slots[notified][step->id] = step->value;
-    if (step->kind == FETCH_ADD)
-        ((uint64_t *)stage->expected[notified])[step->value % COUNTERS] += step->value;
+    stage->expected_slots[notified][step->id] += step->request.arrived.value;
+    if (counter_of(step))
+        *(uint64_t *)(stage->expected[notified] + counter_of(step)) += step->value;
+}
+
+/* The unlock completes the write. */
+static gaspi_return_t add_under_lock(const struct step *step, gaspi_rank_t rank)
+{
+    OK(gaspix_lock(step->notified, LOCK, rank, GASPIX_EXCLUSIVE, BLOCK));
+    uint64_t sum = add_to_word(step->notified, counter_of(step), rank, 0) + step->value;
+    REQUEST(step->queue, .action = GASPIX_WRITE, .rank = rank, .data = &sum, .size = sizeof sum,
+            .remote = {.segment = step->notified, .offset = counter_of(step)});
+    return gaspix_unlock(step->notified, LOCK, rank, BLOCK);
+}
+
+static gaspi_return_t issue_extension(const struct step *step, gaspi_rank_t rank)
+{
+    uint8_t data[KIB];
+    uint64_t term = step->value;
+    if (step->kind == GUARDED_ADD)
+        return add_under_lock(step, rank);
+    if (step->kind == TYPED_ATOMIC)
+        return gaspix_atomic(step->notified, counter_of(step), rank, GASPIX_OP_SUM,
+                             GASPI_TYPE_ULONG, &term, NULL, NULL, BLOCK);
+    gaspix_request_t request = {.action = GASPIX_ACCUMULATE,
+                                .rank = rank,
+                                .remote = {.segment = step->notified, .offset = counter_of(step)},
+                                .data = &term,
+                                .size = sizeof term,
+                                .operation = GASPIX_OP_SUM,
+                                .type = GASPI_TYPE_ULONG};
+    if (step->kind != SHARED_ACCUMULATE)
+        request = request_of(step, data);
+    return gaspix_post(&request, step->queue, BLOCK);
 }
 
 static gaspi_return_t issue(struct step *s, gaspi_rank_t rank)
@@ -190,10 +342,11 @@ static gaspi_return_t issue(struct step *s, gaspi_rank_t rank)
     case NOTIFY:
         return gaspi_notify(s->notified, rank, s->id, s->value, s->queue, BLOCK);
     case FETCH_ADD:
-        return gaspi_atomic_fetch_add(s->notified, s->value % COUNTERS * sizeof old, rank, s->value,
-                                      &old, BLOCK);
-    default:
+        return gaspi_atomic_fetch_add(s->notified, counter_of(s), rank, s->value, &old, BLOCK);
+    case WAIT:
         return gaspi_wait(s->queue, BLOCK);
+    default:
+        return issue_extension(s, rank);
     }
 }
 
@@ -252,6 +405,8 @@ static void act(unsigned thread, void *context)
         POST(step.queue, issue(&step, stage->members[step.member]));
         if (is_read(&step))
             finish_read(stage, &step);
+        else if (step.request.done.value)
+            TAKE_COUNT(step.notified, step.request.done.id, step.request.done.value);
     }
     for (unsigned member = 0; member < stage->member_count; member++) {
         gaspi_queue_id_t queue = queue_of(stage, actor, member);
@@ -309,7 +464,8 @@ void model_play(const struct play *play)
     stage.actual[1] = allocate(stage.size);
     OK(gaspi_segment_use(bound, stage.actual[1], stage.size, play->group, BLOCK, 0));
     for (size_t index = 0; index < MODEL_SEGMENTS; index++) {
-        stage.expected[index] = allocate(stage.size);
+        stage.copies[index] = allocate(stage.member_count * stage.size);
+        stage.expected[index] = stage.copies[index] + stage.own * stage.size;
         stage.expected_slots[index] = allocate(sizeof(gaspi_notification_t) * stage.actors * SLOTS);
     }
 
@@ -319,7 +475,7 @@ void model_play(const struct play *play)
     OK(gaspi_segment_delete(allocated));
     OK(gaspi_segment_delete(bound));
     for (size_t index = 0; index < MODEL_SEGMENTS; index++) {
-        free(stage.expected[index]);
+        free(stage.copies[index]);
         free(stage.expected_slots[index]);
     }
     free(stage.actual[1]);

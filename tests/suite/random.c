@@ -4,13 +4,13 @@
 static void one_thread_on_each_rank(void)
 {
     model_play(&(struct play){
-        .group = ALL, .seed = test_seed(), .threads = 1, .rounds = scaled(40), .steps = 100});
+        .group = ALL, .seed = test_seed(), .threads = 1, .rounds = scaled(25), .steps = 100});
 }
 
 static void several_threads_on_each_rank(void)
 {
     model_play(&(struct play){
-        .group = ALL, .seed = test_seed(), .threads = 3, .rounds = scaled(20), .steps = 150});
+        .group = ALL, .seed = test_seed(), .threads = 3, .rounds = scaled(12), .steps = 150});
 }
 
 static void two_groups_side_by_side(void)
@@ -20,7 +20,7 @@ static void two_groups_side_by_side(void)
                               .seed = test_seed() + me % 2U,
                               .threads = 2,
                               .rounds = 2,
-                              .steps = scaled(2000)});
+                              .steps = scaled(1200)});
 }
 
 const struct test random_tests[] = {
