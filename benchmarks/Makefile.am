@@ -22,3 +22,7 @@ EXTRA_DIST += \
 
 # Or make would compile each of these scripts from the C file of its name, if that is newer.
 benchmarks/cost benchmarks/crowd benchmarks/wide benchmarks/yardstick: ;
+
+noinst_PROGRAMS += benchmarks/calls
+benchmarks_calls_LDADD = libGPI2.la
+benchmarks_calls_LDFLAGS = -no-install

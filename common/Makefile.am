@@ -7,6 +7,9 @@ libruntime_la_SOURCES += \
 	common/fd.c \
 	common/fd.h \
 	common/launch/activity.h \
+	common/launch/blocking_calls.h \
+	common/launch/fast_clock.c \
+	common/launch/fast_clock.h \
 	common/launch/fd_passing.c \
 	common/launch/fd_passing.h \
 	common/launch/machinefile.c \
@@ -15,6 +18,7 @@ libruntime_la_SOURCES += \
 	common/launch/pmi_wire.h \
 	common/launch/poll_until.c \
 	common/launch/poll_until.h \
+	common/launch/profile.h \
 	common/launch/protocol.h \
 	common/launch/table.c \
 	common/launch/table.h \

@@ -2,6 +2,13 @@ bin_PROGRAMS += gaspi_run
 gaspi_run_SOURCES = launcher/main.c launcher/pmix/workarounds.c launcher/pmix/workarounds.h
 gaspi_run_LDADD = liblauncher.la
 
+# Where --profile looks for libGPI2-stats. Only make knows the final directories.
+BUILT_SOURCES += generated/libdir.h
+generated/libdir.h: Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && libdir="$(libdir)" && \
+		printf '#define LIBDIR "%s"\n#define LIBDIR_IN_PREFIX "%s"\n' \
+		"$$libdir" "$${libdir#"$(exec_prefix)"/}" $(into_target)
+
 # The rest, which unit tests link to.
 noinst_LTLIBRARIES += liblauncher.la
 liblauncher_la_LIBADD = libruntime.la
@@ -24,6 +31,8 @@ liblauncher_la_SOURCES = \
 	launcher/job/head_node.h \
 	launcher/job/policy.c \
 	launcher/job/policy.h \
+	launcher/job/profile_report.c \
+	launcher/job/profile_report.h \
 	launcher/job/record_exchange.c \
 	launcher/job/record_exchange.h \
 	launcher/job/signal_relay.c \
@@ -66,6 +75,8 @@ liblauncher_la_SOURCES = \
 	launcher/node/environment.h \
 	launcher/node/program.c \
 	launcher/node/program.h \
+	launcher/node/rank_profile.c \
+	launcher/node/rank_profile.h \
 	launcher/node/rank_status.c \
 	launcher/node/rank_status.h \
 	launcher/node/remote_daemon.c \
@@ -84,6 +95,8 @@ liblauncher_la_SOURCES = \
 	launcher/plan/plan.h \
 	launcher/plan/plan_make.c \
 	launcher/plan/plan_make.h \
+	launcher/plan/preload.c \
+	launcher/plan/preload.h \
 	launcher/plan/slurm.c \
 	launcher/plan/slurm.h \
 	launcher/pmi/kvs.c \
@@ -104,6 +117,8 @@ liblauncher_la_SOURCES = \
 	launcher/util/descendants.h \
 	launcher/util/fatal.c \
 	launcher/util/fatal.h \
+	launcher/util/ranges.c \
+	launcher/util/ranges.h \
 	launcher/util/reaper.c \
 	launcher/util/reaper.h \
 	launcher/util/signal_names.c \

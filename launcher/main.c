@@ -62,6 +62,7 @@ int main(int argc, char **argv)
     else
         plan_make(&options, &plan);
     plan.time_limit = options.time_limit;
+    plan.has_profile = plan_read_setting(&plan, SETTING_PROFILE) != 0;
     job_plan = &plan;
     rlimits_call(launch);
 }

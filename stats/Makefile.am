@@ -7,6 +7,8 @@ libwrappers_la_SOURCES = \
 	stats/calls.c \
 	stats/counters.c \
 	stats/counters.h \
+	stats/profile.c \
+	stats/profile.h \
 	stats/trace.c \
 	stats/trace.h \
 	stats/trace_file.c \
@@ -44,5 +46,13 @@ tests_stats_plain_SOURCES = tests/stats/known_calls.c
 tests_stats_plain_LDADD = libGPI2.la
 tests_stats_plain_LDFLAGS = -no-install
 
-TESTS += tests/stats/stats.test
-EXTRA_DIST += tests/stats/stats.test tests/stats/timeline.py
+check_PROGRAMS += tests/stats/profiled tests/stats/profiled_static tests/stats/profiled_static_stats
+tests_stats_profiled_LDADD = libGPI2.la
+tests_stats_profiled_LDFLAGS = -no-install
+tests_stats_profiled_static_SOURCES = tests/stats/profiled.c
+tests_stats_profiled_static_LDADD = libGPI2.a $(HWLOC_LIBS) $(PMIX_LIBS)
+tests_stats_profiled_static_stats_SOURCES = tests/stats/profiled.c
+tests_stats_profiled_static_stats_LDADD = libGPI2-stats.a $(HWLOC_LIBS) $(PMIX_LIBS)
+
+TESTS += tests/stats/stats.test tests/stats/profile.sh
+EXTRA_DIST += tests/stats/stats.test tests/stats/profile.sh tests/stats/timeline.py

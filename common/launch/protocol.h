@@ -33,10 +33,12 @@ struct control_head {
 
 enum control_kind {
     /* From the agent. One of the first two answers the passed socket, which came with the rank. */
-    CONTROL_TAKEN,   /* another process is this rank */
-    CONTROL_WELCOME, /* `struct welcome`, with the descriptor of activity.h if there is one */
-    CONTROL_EXITED,  /* rank `value` has exited with status 0 */
-    CONTROL_FAILED,  /* rank `value` has failed */
+    CONTROL_TAKEN, /* another process is this rank */
+    /* `struct welcome`, with the descriptor of activity.h if there is one. If `value` is 1, that
+       memory goes on with the areas of profile.h. */
+    CONTROL_WELCOME,
+    CONTROL_EXITED, /* rank `value` has exited with status 0 */
+    CONTROL_FAILED, /* rank `value` has failed */
     /* Each rank has published or ended. The records form a table (table.h) of `value` bytes. */
     CONTROL_SHARED_RECORDS, /* with a descriptor to map them from */
     CONTROL_COPIED_RECORDS, /* the bytes follow */

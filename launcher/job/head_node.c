@@ -13,6 +13,7 @@
 #include "launcher/io/input.h"
 #include "launcher/io/output.h"
 #include "launcher/job/policy.h"
+#include "launcher/job/profile_report.h"
 #include "launcher/job/signal_relay.h"
 #include "launcher/job/status_query.h"
 #include "launcher/job/stuck_job.h"
@@ -210,6 +211,7 @@ static void receive(const struct packet *packet)
         note_answer(packet->from);
         break;
     case PACKET_ENDED:
+        profile_report_receive(packet);
         rank_ended((struct rank_end){
             .rank = packet->rank, .kind = (enum end_kind)packet->detail, .code = packet->value});
         break;
@@ -342,6 +344,8 @@ int head_node_run(const char *directory)
         if (output_state() & OUTPUT_UNREAD && policy_stop(&policy, STATUS_SIGNALLED + SIGPIPE))
             stop(SIGTERM);
     }
+    if (job_plan->has_profile)
+        profile_report_print();
     bool is_in_time = finish_output(reader_limit);
 
     if (interruption != 0)

@@ -8,11 +8,9 @@
 #include "launcher/job/wireup.h"
 #include "launcher/net/router.h"
 #include "launcher/util/fatal.h"
+#include "launcher/util/ranges.h"
 
 #define ANSWER_TIMEOUT (2 * SECOND)
-
-/* The characters after which a list of ranks is cut off. */
-enum { RANGES_MAX = 400 };
 
 struct status_entry {
     unsigned rank;
@@ -86,34 +84,6 @@ static int compare_runs(const void *first, const void *second)
     return a->rank != b->rank ? (int)a->rank - (int)b->rank : compare_entries(a, b);
 }
 
-/* A text such as "0-3,7", which add_rank builds from ascending ranks. */
-struct ranges {
-    char text[RANGES_MAX + 32];
-    size_t range_start, length; /* in the text */
-    unsigned first, last, count;
-};
-
-static void add_rank(struct ranges *ranges, unsigned rank)
-{
-    if (ranges->count && rank == ranges->last)
-        return;
-    bool extends = ranges->count++ && rank == ranges->last + 1;
-    ranges->last = rank;
-    if (!extends) {
-        ranges->range_start = ranges->length;
-        ranges->first = rank;
-    }
-    char *range = ranges->text + ranges->range_start;
-    size_t room = sizeof ranges->text - ranges->range_start;
-    const char *comma = ranges->range_start ? "," : "";
-    if (ranges->range_start > RANGES_MAX)
-        (void)snprintf(range, room, ",...");
-    else
-        ranges->length =
-            ranges->range_start +
-            (size_t)snprintf(range, room, extends ? "%s%u-%u" : "%s%u", comma, ranges->first, rank);
-}
-
 static bool is_member(const struct activity *activity, unsigned rank)
 {
     return activity->has_all_ranks || activity->members[rank / CHAR_BIT] >> rank % CHAR_BIT & 1;
@@ -135,7 +105,7 @@ static struct ranges find_absent(struct status_run run, struct status_run all)
         is_present[entry->rank] = true;
     for (unsigned rank = 0; rank < job_plan->rank_count; rank++)
         if (is_member(activity, rank) && !is_present[rank])
-            add_rank(&absent, rank);
+            ranges_add(&absent, rank);
     free(is_present);
     return absent;
 }
@@ -147,7 +117,7 @@ static void print_run(struct status_run run, struct status_run all)
     int least = INT_MAX;
     int most = 0;
     for (const struct status_entry *entry = run.first; entry < run.end; entry++) {
-        add_rank(&ranks, entry->rank);
+        ranges_add(&ranks, entry->rank);
         least = entry->milliseconds < least ? entry->milliseconds : least;
         most = entry->milliseconds > most ? entry->milliseconds : most;
     }
@@ -165,8 +135,8 @@ static void print_run(struct status_run run, struct status_run all)
     const char *verb = activity->state == ACTIVITY_BLOCKED  ? "blocked in "
                        : activity->state == ACTIVITY_POLLED ? "polling "
                                                             : "";
-    output_say(NO_RANK, "  rank%s %s: %s%s%s%s", ranks.count > 1 ? "s" : "", ranks.text, verb,
-               activity->text, duration, absence);
+    output_say(NO_RANK, "  %s %s: %s%s%s%s", ranges_noun(&ranks), ranks.text, verb, activity->text,
+               duration, absence);
 }
 
 static struct status_run all_entries(void)

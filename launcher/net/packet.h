@@ -31,7 +31,8 @@ enum packet_kind {
 
     /* From agents to the head node */
     PACKET_READY,
-    PACKET_ENDED,   /* `rank` has ended; `detail` is an end_kind, and `value` its code */
+    /* `rank` has ended; `detail` is an end_kind, `value` its code, and the body its profile */
+    PACKET_ENDED,
     PACKET_ABORTED, /* `rank` aborts the job with status `value`; the body is the reason */
     PACKET_RECORD,  /* the record that `rank` has published */
     PACKET_FENCE,   /* with PMIx status `value`: a bit for each rank that takes part, then data */

@@ -103,9 +103,16 @@ int agent_start(const char *directory)
     return agent.poller;
 }
 
-static void report_end(unsigned rank, int status)
+static void report_end(const struct local_rank *local, int status)
 {
-    struct packet end = {.kind = PACKET_ENDED, .to = HEAD_NODE, .rank = rank};
+    unsigned rank = local->rank;
+    struct buffer profile = {0};
+    rank_status_put_profile((unsigned)(local - agent.ranks), &profile);
+    struct packet end = {.kind = PACKET_ENDED,
+                         .to = HEAD_NODE,
+                         .rank = rank,
+                         .bytes = profile.bytes,
+                         .size = profile.size};
     if (spawn_error(rank) != 0) {
         end.detail = END_UNSTARTED;
         end.value = spawn_error(rank);
@@ -119,6 +126,7 @@ static void report_end(unsigned rank, int status)
     if (agent.is_subagent || job_plan->self != HEAD_NODE)
         rank_pipes_drain(rank);
     router_send(end);
+    buffer_free(&profile);
 }
 
 static void process_ended(pid_t process, int status)
@@ -127,7 +135,7 @@ static void process_ended(pid_t process, int status)
         if (local->process == process) {
             local->process = 0;
             agent.running--;
-            report_end(local->rank, status);
+            report_end(local, status);
             return;
         }
     }

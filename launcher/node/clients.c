@@ -169,8 +169,9 @@ static void accept_client(uint32_t rank, int socket)
     client->process = maker.pid;
     bufio_open(&client->io, socket, socket);
     watch(client, EPOLL_CTL_ADD);
-    if (!send_head_with_fd(client, (struct control_head){.kind = CONTROL_WELCOME}, activity_fd))
-        put_head(&client->io.unsent, CONTROL_WELCOME, 0);
+    if (!send_head_with_fd(client, (struct control_head){CONTROL_WELCOME, job_plan->has_profile},
+                           activity_fd))
+        put_head(&client->io.unsent, CONTROL_WELCOME, job_plan->has_profile);
     must_add(&client->io.unsent, welcome.bytes, welcome.size);
     for (unsigned other = 0; other < job_plan->rank_count; other++)
         if (exit_states[other] != RANK_RUNNING)

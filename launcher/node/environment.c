@@ -10,6 +10,7 @@
 #include "common/topology.h"
 #include "launcher/node/cpu_masks.h"
 #include "launcher/plan/plan.h"
+#include "launcher/plan/preload.h"
 #include "launcher/pmix/server.h"
 #include "launcher/util/fatal.h"
 #include "launcher/util/variables.h"
@@ -61,6 +62,8 @@ void environment_prepare(const char *directory)
     free(machinefile);
     set(must_format("GASPI_NRANKS=%u", job_plan->rank_count));
     set(must_format("GASPI_MASTER=%s", job_plan->hosts[job_plan->host_of[0]]));
+    if (job_plan->has_profile)
+        preload_statistics(&variables);
     if (job_plan->numa)
         set(must_format("GASPI_SET_NUMA_SOCKET=1"));
 

@@ -6,25 +6,40 @@
 #include "common/launch/activity.h"
 #include "launcher/net/router.h"
 #include "launcher/node/active_threads.h"
+#include "launcher/node/rank_profile.h"
 #include "launcher/util/descendants.h"
 #include "launcher/util/fatal.h"
 
 static char *pages;
 static struct activity *copy;
 
+static struct activity_head *page_of(unsigned local_rank)
+{
+    return (struct activity_head *)(pages + activity_page_size(job_plan->rank_count) * local_rank);
+}
+
+static size_t profile_at(unsigned local_rank)
+{
+    return profile_offset(job_plan->rank_count, job_plan->local_count, local_rank);
+}
+
 /* Not a mapped file, since a full disk would turn a rank's store into SIGBUS. */
 void rank_status_start(struct shared_handle *handle)
 {
-    size_t size = activity_page_size(job_plan->rank_count) * job_plan->local_count;
+    unsigned count = job_plan->local_count;
+    size_t size = job_plan->has_profile ? profile_at(count)
+                                        : activity_page_size(job_plan->rank_count) * count;
     pages = shared_create("farside-activity", size, handle);
     if (!pages)
         *handle = (struct shared_handle){.fd = -1};
     copy = must_have(malloc(activity_size(job_plan->rank_count)));
 }
 
-static struct activity_head *page_of(unsigned local_rank)
+void rank_status_put_profile(unsigned local_rank, struct buffer *body)
 {
-    return (struct activity_head *)(pages + activity_page_size(job_plan->rank_count) * local_rank);
+    if (pages && job_plan->has_profile)
+        rank_profile_put(body, (struct profile_head *)(pages + profile_at(local_rank)),
+                         page_of(local_rank)->phase);
 }
 
 /* Fills `copy`, and gives its age. False unless the entry is a thread's present wait. */

@@ -70,7 +70,7 @@ void remote_daemon_connect(struct plan *plan)
         unsetenv(SRUN_KEEPS_STEP);
         unsetenv(SRUN_TAKES_NODE);
     }
-    plan_read_host_timeout(plan); /* it says for how long to wait for memory */
+    plan_read_setting(plan, SETTING_HOST_TIMEOUT); /* it says for how long to wait for memory */
     if (chdir(plan->working_directory) != 0)
         fatal(STATUS_FAILURE, "cannot enter the working directory %s: %m", plan->working_directory);
     setenv("PWD", plan->working_directory, 1);

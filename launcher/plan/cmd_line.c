@@ -38,6 +38,7 @@ const char cmd_line_help[] =
     "      --timeout SECONDS   then say what each rank is waiting for, and end the job;\n"
     "                          SIGUSR1 asks for that report at any time\n"
     "      --check             delay requests, and end the job at a race or another misuse\n"
+    "      --profile           end with a table of time by call, bytes by peer and imbalance\n"
     "  -d, --debug[=RANK]      run rank 0, or that rank, under gdb\n"
     "  -p, --ping              start no rank until every host has answered\n"
     "  -V, --version           print the version\n"
@@ -53,6 +54,7 @@ enum {
     OPTION_MAP_BY,
     OPTION_ON_FAILURE,
     OPTION_OUTPUT_DIR,
+    OPTION_PROFILE,
     OPTION_REPORT_BINDINGS,
     OPTION_TAG_OUTPUT,
     OPTION_TIMEOUT,
@@ -80,6 +82,7 @@ static const struct option long_options[] = {
     {"output-dir", required_argument, NULL, OPTION_OUTPUT_DIR},
     {"timeout", required_argument, NULL, OPTION_TIMEOUT},
     {"check", no_argument, NULL, OPTION_CHECK},
+    {"profile", no_argument, NULL, OPTION_PROFILE},
     {"debug", optional_argument, NULL, 'd'},
     {"ping", no_argument, NULL, 'p'},
     {"version", no_argument, NULL, 'V'},
@@ -207,6 +210,8 @@ static bool apply(int option, const char *word, struct cmd_line *options)
         return add_export(optarg, options);
     case OPTION_CHECK:
         return add_export("GASPI_CHECK=1", options);
+    case OPTION_PROFILE:
+        return add_export("GASPI_PROFILE=on", options);
     case OPTION_TAG_OUTPUT:
         options->tag_output = true;
         return true;

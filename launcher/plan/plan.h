@@ -43,6 +43,7 @@ struct plan {
 
     /* These differ by host, and do not travel. */
     unsigned self, local_count;
+    bool has_profile;  /* from `variables` */
     double time_limit; /* in seconds, or 0; only on the head node */
     bool tag_output;   /* only on the head node */
     /* Likewise. */

@@ -80,13 +80,13 @@ static char *name_job(void)
     return must_format(JOB_NAME_PREFIX "%016llx%016llx", secret[0], secret[1]);
 }
 
-unsigned plan_read_host_timeout(const struct plan *plan)
+unsigned plan_read_setting(const struct plan *plan, enum setting setting)
 {
-    static const char name[] = "GASPI_HOST_TIMEOUT";
+    const char *name = setting_definitions[setting].name;
     const char *value = plan_variable(plan, name);
     if (value)
         setenv(name, value, 1);
-    return number_setting(SETTING_HOST_TIMEOUT);
+    return number_setting(setting);
 }
 
 /* -b takes rank 0 from the first program, along with its arguments. */
@@ -167,7 +167,7 @@ void plan_make(const struct cmd_line *options, struct plan *plan)
         .fan_out = choose_fan_out(),
         .timeout_seconds = number_setting(SETTING_LAUNCH_TIMEOUT),
     };
-    plan->host_timeout_seconds = plan_read_host_timeout(plan);
+    plan->host_timeout_seconds = plan_read_setting(plan, SETTING_HOST_TIMEOUT);
     list_apps(options, plan);
     bool is_in_slurm = placement_choose(options, plan);
     if (plan->debug)

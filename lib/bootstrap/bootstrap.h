@@ -61,6 +61,8 @@ bool bootstrap_abort(int status);
 
 /* Maps the memory in which gaspi_run reads what ranks wait for. NULL under other launchers. */
 void *bootstrap_map_activity(size_t size);
+/* The same for this rank's area of profile.h. NULL also unless gaspi_run wants a profile. */
+void *bootstrap_map_profile(void);
 
 /* Without a launcher, tells the other ranks that this one ends in order. Never blocks. To be called
  * until it is true, which a silent host can delay until it is given up. */

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/launch/fd_passing.h"
+#include "common/launch/profile.h"
 #include "common/launch/protocol.h"
 #include "common/shortage.h"
 #include "lib/bootstrap/backend.h"
@@ -22,6 +23,7 @@
 
 static int agent = -1, activity_fd = -1;
 static struct welcome welcome;
+static bool has_profile;
 static struct job own_job;
 static struct table names, records; /* the entries of the records are mapped */
 
@@ -173,6 +175,7 @@ static gaspi_return_t receive_welcome(uint32_t rank)
                  rank);
         return GASPI_ERR_ENV;
     }
+    has_profile = head.value != 0;
     if (!receive_all(&welcome, sizeof welcome))
         return no_agent();
     own_job = (struct job){.rank = (gaspi_rank_t)rank,
@@ -278,14 +281,41 @@ bool bootstrap_kill(gaspi_rank_t rank)
     return tell(CONTROL_KILL, rank, MSG_DONTWAIT);
 }
 
+static size_t profile_at(unsigned local_rank)
+{
+    return profile_offset(own_job.rank_count, own_job.local_count, local_rank);
+}
+
+/* Both ends are multiples of the page size, or the memory's own. */
+static void *map_between(size_t start, size_t end, size_t size)
+{
+    char *memory = activity_fd < 0
+                       ? shared_attach(&welcome.activity, size)
+                       : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, activity_fd, 0);
+    if (!memory || memory == MAP_FAILED)
+        return NULL;
+    if (start > 0)
+        munmap(memory, start);
+    if (end < size)
+        munmap(memory + end, size - end);
+    return memory + start;
+}
+
 void *bootstrap_map_activity(size_t size)
 {
     if (agent < 0)
         return NULL;
-    if (activity_fd < 0)
-        return shared_attach(&welcome.activity, size);
-    void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, activity_fd, 0);
-    return start == MAP_FAILED ? NULL : start;
+    return has_profile ? map_between(0, round_up(size, (size_t)getpagesize()),
+                                     profile_at(own_job.local_count))
+                       : map_between(0, size, size);
+}
+
+void *bootstrap_map_profile(void)
+{
+    if (agent < 0 || !has_profile)
+        return NULL;
+    return map_between(profile_at(own_job.local_rank), profile_at(own_job.local_rank + 1U),
+                       profile_at(own_job.local_count));
 }
 
 /* The agent reads this before it reports the exit. */

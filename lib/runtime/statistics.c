@@ -1,4 +1,4 @@
-/* The counters of GPI-2. As in its ordinary library, they can be listed and they read 0.
+/* The counters of GPI-2, and more. As in its ordinary library, they can be listed and they read 0.
  * libGPI2-stats wraps these functions. */
 #include "lib/runtime/statistics.h"
 
@@ -7,6 +7,10 @@
 #include "lib/state/answer.h"
 
 _Atomic bool statistics_are_kept;
+
+#define CALLS(function, name) {"CallsOf" #name, "Calls of " #function ", whatever they returned"},
+#define CALLS_AND_TIME(function, name)                                                             \
+    CALLS(function, name){"TimeIn" #name, "Milliseconds in " #function},
 
 static const struct {
     char *name, *description;
@@ -28,8 +32,8 @@ static const struct {
     [TIME_IN_BARRIER] = {"TimeInBarrier", "Milliseconds in gaspi_barrier"},
     [TIME_IN_WAIT] = {"TimeInWait", "Milliseconds in gaspi_wait"},
     [TIME_IN_WAITSOME] = {"TimeInWaitSome", "Milliseconds in gaspi_notify_waitsome"},
-    [TIME_WAITING] = {"TimeWaitingInGaspi", "Milliseconds in all three waiting calls"},
-};
+    [TIME_WAITING] = {"TimeWaitingInGaspi", "Milliseconds in all calls that can block"},
+    FIRST_BLOCKING_CALLS(CALLS) LATER_BLOCKING_CALLS(CALLS_AND_TIME)};
 
 #pragma weak gaspi_statistic_counter_max = pgaspi_statistic_counter_max
 gaspi_return_t pgaspi_statistic_counter_max(gaspi_number_t *count)

@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 
+#include "common/launch/blocking_calls.h"
+
 /* The interface fixes this order. */
 enum counter {
     BYTES_WRITTEN,
@@ -24,7 +26,10 @@ enum counter {
     TIME_IN_WAIT,
     TIME_IN_WAITSOME,
     TIME_WAITING,
-    COUNTER_COUNT,
+    /* The calls of FIRST_BLOCKING_CALLS, and then the calls and the time of each later one. */
+    FIRST_CALLS,
+    LATER_CALLS = FIRST_CALLS + TIME_WAITING - TIME_IN_BARRIER,
+    COUNTER_COUNT = LATER_CALLS + 2 * (BLOCKING_CALL_COUNT - (LATER_CALLS - FIRST_CALLS)),
 };
 
 /* Set by libGPI2-stats, which then answers for GASPI_TRACE. */

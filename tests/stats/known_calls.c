@@ -1,6 +1,8 @@
 /* Programs whose counters and traces are known. The argument names one. */
 #include <GASPIX_Collectives.h>
+#include <GASPIX_RMA.h>
 #include <GASPI_Lowlevel.h>
+#include <GASPI_Threads.h>
 #include <PGASPI.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -18,7 +20,7 @@
 #define BLOCK GASPI_BLOCK
 
 enum { THREADS = 4, ROUNDS = 500, POLLS = 10000, FLOOD = 100000 };
-enum { BYTES_WRITTEN = 0, WRITES = 4, FIRST_TIME = 14, COUNTERS = 18 };
+enum { BYTES_WRITTEN = 0, WRITES = 4, FIRST_TIME = 14, TIME_WAITING = 17, COUNTERS = 93 };
 
 static gaspi_rank_t me;
 
@@ -103,6 +105,90 @@ static void use_segments(void)
         OK(gaspi_segment_delete(id));
 }
 
+/* 40 bytes are written, and 21 read. */
+static void use_requests(void)
+{
+    gaspix_request_t request = {.action = GASPIX_WRITE,
+                                .rank = me,
+                                .remote.offset = 1024,
+                                .size = 4,
+                                .repeat = {2, 3},
+                                .arrived = {0, 50, 2}};
+    OK(gaspix_post(&request, 1, BLOCK));
+    OK(gaspix_notify_take(0, 50, 2, BLOCK));
+    request = (gaspix_request_t){.action = GASPIX_ACCUMULATE,
+                                 .rank = me,
+                                 .remote.offset = 2048,
+                                 .result.offset = 3072,
+                                 .size = 8,
+                                 .operation = GASPIX_OP_SUM,
+                                 .type = GASPI_TYPE_LONG};
+    OK(gaspix_post(&request, 1, BLOCK));
+    request.action = GASPIX_FETCH_ACCUMULATE;
+    OK(gaspix_post(&request, 1, BLOCK));
+    request.operation = GASPIX_OP_FETCH;
+    OK(gaspix_post(&request, 1, BLOCK));
+    request.action = GASPIX_FLUSH;
+    OK(gaspix_post(&request, 1, BLOCK));
+    request = (gaspix_request_t){.action = GASPIX_READ, .rank = me, .local.offset = 512, .size = 5};
+    OK(gaspix_post(&request, 1, BLOCK));
+    CHECK(gaspix_post(NULL, 1, BLOCK) == GASPI_ERR_NULLPTR);
+    OK(gaspix_lock(0, 256, me, GASPIX_SHARED, BLOCK));
+    OK(gaspix_atomic(0, 320, me, GASPIX_OP_SUM, GASPI_TYPE_INT, &(int){1}, NULL, NULL, BLOCK));
+    OK(gaspix_unlock(0, 256, me, BLOCK));
+    OK(gaspix_segment_ptr(0, me, &(gaspi_pointer_t){0}));
+}
+
+static const char *name_of(gaspi_statistic_counter_t id)
+{
+    gaspi_string_t name;
+    OK(gaspi_statistic_counter_info(id, &(gaspi_statistic_argument_t){0}, &name,
+                                    &(gaspi_string_t){0}, &(gaspi_number_t){0}));
+    return name;
+}
+
+static float milliseconds(gaspi_statistic_counter_t id)
+{
+    float value;
+    OK(gaspi_statistic_counter_get_f(id, 0, &value));
+    return value;
+}
+
+static gaspi_statistic_counter_t find(const char *prefix, const char *call)
+{
+    char name[64];
+    snprintf(name, sizeof name, "%s%s", prefix, call);
+    gaspi_statistic_counter_t id = 0;
+    while (strcmp(name_of(id), name) != 0)
+        id++;
+    return id;
+}
+
+static void check_blocking_calls(void)
+{
+    static const struct {
+        const char *name;
+        unsigned long calls;
+    } expected[] = {{"Barrier", 1},     {"WaitSome", THREADS * POLLS + 1},
+                    {"ProcInit", 1},    {"Broadcast", 1},
+                    {"Collective", 2},  {"Accumulate", 3},
+                    {"NotifyTake", 1},  {"Atomic", 1},
+                    {"Lock", 1},        {"Unlock", 1},
+                    {"ThreadsSync", 1}, {"Allreduce", 0}};
+    for (size_t i = 0; i < sizeof expected / sizeof *expected; i++) {
+        CHECK(counter(find("CallsOf", expected[i].name)) == expected[i].calls);
+        CHECK(!expected[i].calls == !(milliseconds(find("TimeIn", expected[i].name)) > 0));
+    }
+    float sum = 0;
+    for (gaspi_statistic_counter_t id = 0; id < COUNTERS; id++)
+        if (strncmp(name_of(id), "TimeIn", strlen("TimeIn")) == 0)
+            sum += milliseconds(id);
+    float ratio = sum / milliseconds(TIME_WAITING);
+    CHECK(ratio > 0.9999 && ratio < 1.0001 && counter(find("TimeIn", "WaitSome")) >= 20);
+    OK(gaspi_statistic_counter_reset(find("TimeIn", "WaitSome")));
+    CHECK(counter(find("TimeIn", "WaitSome")) == 0 && counter(TIME_WAITING) >= 20);
+}
+
 static void count(void)
 {
     pthread_t threads[THREADS];
@@ -112,6 +198,8 @@ static void count(void)
         pthread_join(threads[i], NULL);
     transfer();
     use_segments();
+    use_requests();
+    gaspi_threads_sync();
     gaspi_notification_id_t id;
     CHECK(gaspi_notify_waitsome(0, 99, 1, &id, 20) == GASPI_TIMEOUT);
     OK(gaspix_broadcast(&id, sizeof id, 1, ALL, BLOCK));
@@ -126,16 +214,10 @@ static void count(void)
 
     enum { POSTS = THREADS * ROUNDS };
     const unsigned long expected[] = {
-        8 * POSTS + 401, 639, 1, POSTS + 1, POSTS, 1, 3, 2, 1, 2, 1, 3, 1, 1};
+        8 * POSTS + 401 + 40, 639 + 21, 1, POSTS + 1, POSTS, 1, 3, 2, 1, 2, 1, 3, 1, 1};
     for (gaspi_statistic_counter_t i = 0; i < FIRST_TIME; i++)
         CHECK(counter(i) == expected[i]);
-    float times[COUNTERS - FIRST_TIME];
-    for (gaspi_statistic_counter_t i = FIRST_TIME; i < COUNTERS; i++) {
-        OK(gaspi_statistic_counter_get_f(i, 0, &times[i - FIRST_TIME]));
-        CHECK(times[i - FIRST_TIME] > 0);
-    }
-    float ratio = (times[0] + times[1] + times[2]) / times[3];
-    CHECK(times[2] >= 20 && ratio > 0.9999 && ratio < 1.0001 && counter(COUNTERS - 1) >= 20);
+    check_blocking_calls();
     CHECK(gaspi_statistic_counter_reset(COUNTERS) == GASPI_ERROR);
     OK(gaspi_statistic_counter_reset(BYTES_WRITTEN));
     CHECK(counter(BYTES_WRITTEN) == 0 && counter(WRITES) == POSTS);

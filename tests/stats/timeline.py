@@ -41,6 +41,10 @@ elif scenario == "count":
     assert slices["collective"][0]["args"] == {"pattern": 2, "group": 0, "root": 1, "size": 4}
     assert sum("status" in s["args"] for s in slices["collective"]) == ranks
     assert [s["args"]["tag"] for s in slices["operation_submit"]] == [7, 8] * ranks
+    assert slices["post"][0]["args"] == {
+        "action": 1, "rank": 0, "segment": 0, "offset": 1024, "size": 24, "queue": 1, "tag": 0}
+    assert slices["lock"][0]["args"] == {"rank": 0, "segment": 0, "offset": 256, "mode": 1}
+    assert all(len(slices[name]) == ranks for name in ("notify_take", "atomic", "unlock", "segment_ptr"))
     # Nobody leaves a barrier before all have entered it.
     barriers = slices["barrier"]
     assert max(s["ts"] for s in barriers) <= min(s["ts"] + s["dur"] for s in barriers) + 1000

@@ -160,7 +160,7 @@ static const struct fault {
     BAD_FOR("eq_delete notify_watch eq_cancel eq_post eq_wait eq_arm", eq, GASPIX_EQ_NONE,
             GASPI_ERR_INV_QUEUE),
     BAD(reducer, 0, GASPI_ERR_NULLPTR),
-    BAD(counter, 18, GASPI_ERROR),
+    BAD(counter, 93, GASPI_ERROR),
     BAD(counter, UINT_MAX, GASPI_ERROR),
     BAD_FOR("error_str", code, INT_MAX, GASPI_SUCCESS),
     BAD_FOR("error_str", code, UINT_MAX - 1, GASPI_SUCCESS),
