@@ -22,3 +22,7 @@ TESTS += tests/common/settings.test tests/install/install.test
 EXTRA_DIST += tests/common/settings.test tests/install/install.test tests/install/profiled.c \
 	tests/softroce-vm
 AM_TESTS_ENVIRONMENT += export CC='$(CC)' CFLAGS='$(CFLAGS)';
+
+TESTS += tests/sanitizers/sanitizers.test
+EXTRA_DIST += tests/sanitizers/sanitizers.test tests/sanitizers/common.h \
+	tests/sanitizers/correct.c tests/sanitizers/broken.c

@@ -85,7 +85,7 @@ static gaspi_return_t await(gaspix_eq_t handle, gaspi_number_t room, gaspix_even
 gaspi_return_t gaspix_eq_wait(gaspix_eq_t handle, gaspi_number_t room, gaspix_event_t *events,
                               gaspi_number_t *count, gaspi_timeout_t timeout)
 {
-    gaspi_return_t status = runtime_enter_fast();
+    gaspi_return_t status = runtime_enter_fast_as(ORDER_AFTER_ALL);
     return status ? status : runtime_leave_fast(await(handle, room, events, count, timeout));
 }
 

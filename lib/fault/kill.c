@@ -2,6 +2,7 @@
  */
 #include "lib/fault/kill.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "lib/bootstrap/bootstrap.h"
@@ -20,6 +21,8 @@ enum { KILLED_STATUS = 255, HAS_ENDED = PEER_SILENT | PEER_DEAD };
 void kill_obey(void)
 {
     bootstrap_announce_kill();
+    if (sanitizer == SANITIZER_THREAD) /* whose _exit fails where accesses are ignored */
+        syscall(SYS_exit_group, KILLED_STATUS);
     _exit(KILLED_STATUS);
 }
 

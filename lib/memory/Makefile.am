@@ -1,4 +1,6 @@
 libruntime_la_SOURCES += \
+	lib/memory/annotations.c \
+	lib/memory/annotations.h \
 	lib/memory/attachment.c \
 	lib/memory/attachment.h \
 	lib/memory/huge_pages.c \

@@ -300,6 +300,8 @@ bool region_is_served(gaspi_segment_id_t id)
 void region_stop_serving(struct region *region)
 {
     struct segment *segment = segment_of(region);
+    if (!region->is_window) /* no later call will tell memcheck what has landed there */
+        memcheck_define(region->data, region->size);
     pthread_mutex_lock(&served_lock);
     struct segment *before = served[region->descriptor.id];
     if (before == segment) {

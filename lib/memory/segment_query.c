@@ -1,4 +1,5 @@
 /* Questions about segments. */
+#include "lib/memory/annotations.h"
 #include "lib/memory/remote_segment.h"
 #include "lib/state/answer.h"
 #include "lib/state/config.h"
@@ -67,7 +68,7 @@ static gaspi_return_t find_pointer(gaspi_segment_id_t id, gaspi_pointer_t *point
 #pragma weak gaspi_segment_ptr = pgaspi_segment_ptr
 gaspi_return_t pgaspi_segment_ptr(gaspi_segment_id_t id, gaspi_pointer_t *pointer)
 {
-    gaspi_return_t status = runtime_enter();
+    gaspi_return_t status = runtime_enter_as(ORDER_NOTHING);
     return status ? status : runtime_leave(find_pointer(id, pointer));
 }
 
@@ -78,6 +79,7 @@ static gaspi_return_t find_mapping(gaspi_segment_id_t id, gaspi_rank_t rank,
         return GASPI_ERR_NULLPTR;
     if (rank >= runtime.job.rank_count)
         return GASPI_ERR_INV_RANK;
+    annotations_allow_polling();
     rcu_read_lock();
     gaspi_return_t status = remote_segment_expose(id, rank, pointer);
     rcu_read_unlock();

@@ -2,6 +2,7 @@
 
 #include <GASPIX_Events.h>
 
+#include "lib/memory/annotations.h"
 #include "lib/memory/region.h"
 #include "lib/net/route.h"
 #include "lib/progress/waiter.h"
@@ -84,7 +85,7 @@ static NOINLINE gaspi_return_t waitsome_slow(gaspi_segment_id_t segment,
                                              gaspi_timeout_t timeout)
 {
     rcu_read_unlock();
-    gaspi_return_t status = runtime_enter_fast();
+    gaspi_return_t status = runtime_enter_fast_as(ORDER_AFTER_ALL);
     return status ? status : runtime_leave_fast(await_any(segment, first, count, found, timeout));
 }
 
@@ -131,7 +132,7 @@ static NOINLINE gaspi_return_t reset_slow(gaspi_segment_id_t segment, gaspi_noti
                                           gaspi_notification_t *old)
 {
     rcu_read_unlock();
-    gaspi_return_t status = runtime_enter_fast();
+    gaspi_return_t status = runtime_enter_fast_as(ORDER_AFTER_ALL);
     return status ? status : runtime_leave_fast(reset(segment, id, old));
 }
 
@@ -185,7 +186,7 @@ gaspi_return_t gaspix_notify_take(gaspi_segment_id_t segment, gaspi_notification
     rcu_read_unlock();
     if (is_taken)
         return GASPI_SUCCESS;
-    gaspi_return_t status = runtime_enter_fast();
+    gaspi_return_t status = runtime_enter_fast_as(ORDER_AFTER_ALL);
     return status ? status : runtime_leave_fast(await_count(segment, id, count, timeout));
 }
 
@@ -193,6 +194,7 @@ static gaspi_return_t locate(gaspi_segment_id_t segment, const gaspi_notificatio
 {
     if (!slots)
         return GASPI_ERR_NULLPTR;
+    annotations_allow_polling();
     rcu_read_lock();
     const struct region *region = region_find(segment);
     if (region)

@@ -159,7 +159,7 @@ static gaspi_return_t submit(gaspi_operation_type_t operation, struct posting *p
     posting->notifies = kind->notifies;
     if (kind->opcode == OPCODE_READ)
         posting->value = 1;
-    gaspi_return_t status = runtime_enter_fast();
+    gaspi_return_t status = runtime_enter_fast_as(ORDER_BEFORE_RANKS);
     return status ? status : runtime_leave_fast(check_and_post(posting));
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/shortage.h"
+#include "lib/memory/annotations.h"
 #include "lib/net/peer.h"
 #include "lib/net/route.h"
 #include "lib/state/config.h"
@@ -148,7 +149,7 @@ static gaspi_return_t carry_out(const struct request *request)
     return GASPI_SUCCESS;
 }
 
-gaspi_return_t queue_post(struct queue *queue, const struct request *request)
+static ALWAYS_INLINE gaspi_return_t post(struct queue *queue, const struct request *request)
 {
     const struct remote_segment *remote = request->count ? request->transfers[0].remote
                                           : request->opcode == OPCODE_COMMAND
@@ -160,6 +161,22 @@ gaspi_return_t queue_post(struct queue *queue, const struct request *request)
         return carry_out(request);
     struct lane *lane = lane_of(queue, remote->transport_index);
     return lane ? remote->transport->post(lane, request) : GASPI_ERR_MEMALLOC;
+}
+
+static COLD gaspi_return_t post_annotated(struct queue *queue, const struct request *request)
+{
+    annotations_before_post(request);
+    gaspi_return_t status = post(queue, request);
+    if (status == GASPI_SUCCESS)
+        annotations_after_post(request);
+    return status;
+}
+
+gaspi_return_t queue_post(struct queue *queue, const struct request *request)
+{
+    if (UNLIKELY(sanitizer) && queue != &queues[LIBRARY_QUEUE])
+        return post_annotated(queue, request);
+    return post(queue, request);
 }
 
 gaspi_return_t queue_post_marker(struct queue *queue, gaspi_rank_t rank,

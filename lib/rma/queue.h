@@ -39,8 +39,8 @@ struct queue {
     unsigned held;                             /* entries of tagged requests */
 };
 
-/* In `busy_lanes` once tags or gaspi_request_wait are used, so that gaspi_wait takes the slow
- * path. */
+/* In `busy_lanes` once tags or gaspi_request_wait are used, and under a sanitizer, so that
+ * gaspi_wait takes the slow path. */
 #define QUEUE_HAS_TAGS (1U << (OWN_INDEX + 1))
 
 #define QUEUE_UNOWNED UINT64_C(0)

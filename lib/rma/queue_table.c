@@ -13,6 +13,8 @@ static void start_queue(struct queue *queue)
     tags_bind(queue, GASPIX_EQ_NONE);
     queue_reset_limit(queue);
     queue->has_lost_request = false;
+    if (sanitizer)
+        queue->busy_lanes |= QUEUE_HAS_TAGS;
 }
 
 void queues_create_configured(void)

@@ -1,5 +1,6 @@
 #include "lib/rma/wait.h"
 
+#include "lib/memory/annotations.h"
 #include "lib/net/peer.h"
 #include "lib/net/route.h"
 #include "lib/rma/queue.h"
@@ -99,7 +100,7 @@ static gaspi_return_t complete(gaspi_queue_id_t id, gaspi_timeout_t timeout, boo
 
 static NOINLINE gaspi_return_t wait_slow(gaspi_queue_id_t id, gaspi_timeout_t timeout)
 {
-    gaspi_return_t status = runtime_enter();
+    gaspi_return_t status = runtime_enter_as(sanitizer ? annotations_order_of_wait() : ORDER_ALL);
     return status ? status : runtime_leave(complete(id, timeout, true));
 }
 

@@ -19,6 +19,7 @@
 #include "lib/fault/detector.h"
 #include "lib/fault/kill.h"
 #include "lib/lock/lock_owner.h"
+#include "lib/memory/annotations.h"
 #include "lib/memory/attachment.h"
 #include "lib/memory/region.h"
 #include "lib/memory/remote_segment.h"
@@ -184,6 +185,7 @@ static gaspi_return_t initialise(gaspi_timeout_t timeout)
     }
     status = await_others(timeout);
     if (status == GASPI_SUCCESS) {
+        annotations_open();
         queues_create_configured();
         check_start();
         progress_thread_release();
@@ -211,7 +213,10 @@ gaspi_return_t pgaspi_proc_init(gaspi_timeout_t timeout)
     fenv_t floating_point;
     feholdexcept(&floating_point);
     int cancel_state = cancel_disable();
+    tsan_release_for(ORDER_ALL);
+    tsan_ignore_begin();
     gaspi_return_t status = initialise(timeout);
+    tsan_ignore_end();
     fesetenv(&floating_point);
     cancel_restore(cancel_state);
     return status;

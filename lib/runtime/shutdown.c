@@ -15,6 +15,7 @@
 #include "lib/events/monitor.h"
 #include "lib/fault/detector.h"
 #include "lib/lock/claim_table.h"
+#include "lib/memory/annotations.h"
 #include "lib/memory/attachment.h"
 #include "lib/memory/region.h"
 #include "lib/memory/remote_segment.h"
@@ -94,6 +95,7 @@ static bool have_threads_left(void)
 
 void shutdown_free_all(void)
 {
+    annotations_close();
     bootstrap_report_ends(NULL);
     worker_close();
     progress_forget_tasks();
@@ -264,8 +266,13 @@ gaspi_return_t pgaspi_proc_term(gaspi_timeout_t timeout)
 {
     if (runtime.phase != PHASE_UP && runtime.phase != PHASE_LEAVING)
         return GASPI_ERR_NOINIT;
+    tsan_release_for(ORDER_ALL);
+    tsan_ignore_begin();
     begin(thread_is_in_library());
-    return conclude(deadline_of(timeout));
+    gaspi_return_t status = conclude(deadline_of(timeout));
+    tsan_ignore_end();
+    tsan_acquire_for(ORDER_ALL);
+    return status;
 }
 
 gaspi_return_t shutdown_complete(gaspi_timeout_t timeout)
@@ -299,8 +306,10 @@ __attribute__((destructor(101))) static void leave_at_exit(void)
     if (runtime.pid != getpid())
         return; /* never started, or a forked child */
     int cancel_state = cancel_disable();
+    tsan_ignore_begin();
     begin(true);
     await_end(larger(deadline_of(config.sn_timeout), clock_now() + detector_silence_limit()));
     bootstrap_finish();
+    tsan_ignore_end();
     cancel_restore(cancel_state);
 }

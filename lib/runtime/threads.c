@@ -11,6 +11,7 @@
 #include "common/log.h"
 #include "lib/state/answer.h"
 #include "lib/util/futex_event.h"
+#include "lib/util/sanitizer.h"
 
 enum {
     TEAM_MAX = 1024,
@@ -151,10 +152,12 @@ void gaspi_threads_sync(void)
     if (size == 0)
         return;
     unsigned round = team.round;
+    tsan_release_for(ORDER_NOTHING);
     if (++team.arrived == size)
         release_team(GASPI_SUCCESS);
     else
         await(&team.round, round + 1, &team.released, NEVER);
+    tsan_acquire_for(ORDER_AFTER_THREADS);
 }
 
 /* Thread 0 does not count itself as arrived, so it can leave on a timeout and come back. */
@@ -182,8 +185,10 @@ gaspi_return_t gaspi_threads_sync_all(gaspi_group_t group, gaspi_timeout_t timeo
     if (own_id == 0)
         return lead_team(size - 1, group, timeout);
     unsigned round = team.round;
+    tsan_release_for(ORDER_ALL);
     if (++team.arrived == size - 1)
         futex_event_signal(&team.gathered);
     await(&team.round, round + 1, &team.released, NEVER);
+    tsan_acquire_for(ORDER_ALL);
     return team.outcome;
 }

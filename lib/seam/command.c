@@ -64,9 +64,24 @@ static void move_blocks(const struct command *command)
         shape_copy(shape, &command->target, &command->source);
 }
 
+/* A few blocks from all over the shape, as the log is short. */
+static COLD void log_arrival(const struct command *command, struct notifications *notifications)
+{
+    enum { SAMPLES = 8 };
+    const struct shape *shape = &command->shape;
+    for (size_t i = 0; i < shape_blocks(shape); i += (shape_blocks(shape) + SAMPLES - 1) / SAMPLES)
+        notifications_log_arrival(
+            notifications,
+            place_locate(&command->target, shape, i % shape->repeat[0], i / shape->repeat[0]),
+            shape->size);
+}
+
 bool command_apply(const struct command *command, struct notifications *notifications, size_t size)
 {
     if (!command_is_atomic(command)) {
+        if (UNLIKELY(sanitizer == SANITIZER_THREAD) && command->intent.action == GASPIX_WRITE &&
+            command->intent.value)
+            log_arrival(command, notifications);
         move_blocks(command);
         return true;
     }

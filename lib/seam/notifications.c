@@ -49,6 +49,16 @@ void notification_announce(struct notifications *notifications, gaspi_notificati
         notification_alert_owner(notifications->owner);
 }
 
+void notifications_log_arrival(struct notifications *notifications, size_t offset, size_t size)
+{
+    if (offset >= UINT64_MAX / ARRIVAL_SIZES)
+        return;
+    uint64_t entry = offset * ARRIVAL_SIZES + smaller(size, ARRIVAL_SIZES - 1);
+    for (size_t i = 0; i < ARRIVALS; i++)
+        if (atomic_compare_exchange_strong(&notifications->arrivals[i], &(uint64_t){0}, entry))
+            return;
+}
+
 void notifications_ask_for(struct notifications *notifications, enum interest interest)
 {
     if (!(atomic_fetch_or(&notifications->interest, interest | INTEREST_IN_EVENTS) &

@@ -24,6 +24,7 @@ enum interest {
 };
 
 enum { HINTS = 512, SLOTS_PER_HINT = 128 };
+enum { ARRIVALS = 64, ARRIVAL_SIZES = 1 << 24 };
 
 /* A segment's notifications, with the futex event that their waiters sleep on. */
 struct notifications {
@@ -35,6 +36,7 @@ struct notifications {
     _Alignas(
         128) _Atomic uint64_t hints[HINTS / 64]; /* a bit for each block of slots, in rotation */
     struct stripe stripes[STRIPES];
+    _Atomic uint64_t arrivals[ARRIVALS]; /* each is 0, or an offset * ARRIVAL_SIZES + a size */
     _Alignas(128) _Atomic gaspi_notification_t slots[];
 };
 
@@ -109,6 +111,10 @@ static ALWAYS_INLINE gaspi_notification_t notification_reset(struct notification
     /* Pairs with the store in notification_set. */
     return atomic_exchange_explicit(notifications->slots + id, 0, memory_order_acquire);
 }
+
+/* Under ThreadSanitizer, before a write with a notification: leaves its range for the owner, who
+ * shows it to the sanitizer. What does not fit is left out. */
+void notifications_log_arrival(struct notifications *notifications, size_t offset, size_t size);
 
 /* The first that is set from `id` on, or `end`. */
 size_t notification_find(const struct notifications *notifications, size_t id, size_t end);

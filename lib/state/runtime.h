@@ -11,6 +11,7 @@
 #include "lib/state/job_info.h"
 #include "lib/util/futex_event.h"
 #include "lib/util/rcu.h"
+#include "lib/util/sanitizer.h"
 
 enum phase {
     PHASE_DOWN,
@@ -33,9 +34,15 @@ struct runtime {
 
 extern INTERNAL struct runtime runtime;
 
+/* Tells the sanitizer of other ranks' writes so far, in a call that orders that much. */
+extern void (*runtime_catch_up_sanitizer)(enum call_order order);
+
+COLD void runtime_enter_sanitizer(enum call_order order);
+COLD gaspi_return_t runtime_leave_sanitizer(gaspi_return_t status);
+
 /* After SUCCESS, nothing is torn down until runtime_leave_fast. For the calls that are too quick to
  * pay for disabling cancellation; see cancel.h. */
-static inline gaspi_return_t runtime_enter_fast(void)
+static inline gaspi_return_t runtime_enter_fast_as(enum call_order order)
 {
     if (UNLIKELY(!this_thread.is_listed) && !rcu_register_thread())
         return GASPI_ERR_MEMALLOC;
@@ -44,14 +51,23 @@ static inline gaspi_return_t runtime_enter_fast(void)
     atomic_store_explicit(&this_thread.calls, (unsigned char)(calls + 1), memory_order_relaxed);
     rcu_fence_if_slow();
     /* Pairs with the store that ends gaspi_proc_init. */
-    if (LIKELY(atomic_load_explicit(&runtime.phase, memory_order_acquire) == PHASE_UP))
+    if (LIKELY(atomic_load_explicit(&runtime.phase, memory_order_acquire) == PHASE_UP)) {
+        if (UNLIKELY(sanitizer))
+            runtime_enter_sanitizer(order);
         return GASPI_SUCCESS;
+    }
     /* Pairs with the load in grace_period_is_over. */
     atomic_store_explicit(&this_thread.calls, calls, memory_order_release);
     /* Ends a grace period's wait for this thread, which might else rarely be seen outside. */
     if (!calls && this_thread.is_call_awaited)
         this_thread.is_call_awaited = false;
     return GASPI_ERR_NOINIT;
+}
+
+/* To say that a call orders more than it does only hides races from ThreadSanitizer. */
+static inline gaspi_return_t runtime_enter_fast(void)
+{
+    return runtime_enter_fast_as(ORDER_ALL);
 }
 
 /* Takes this thread's blocked wait out of gaspi_run's status report. */
@@ -61,6 +77,8 @@ static inline gaspi_return_t runtime_leave_fast(gaspi_return_t status)
 {
     if (UNLIKELY(this_thread.published_wait))
         runtime_withdraw_wait();
+    if (UNLIKELY(sanitizer))
+        status = runtime_leave_sanitizer(status);
     unsigned char calls = atomic_load_explicit(&this_thread.calls, memory_order_relaxed);
     /* Pairs with the load in grace_period_is_over. */
     atomic_store_explicit(&this_thread.calls, (unsigned char)(calls - 1), memory_order_release);
@@ -69,6 +87,7 @@ static inline gaspi_return_t runtime_leave_fast(gaspi_return_t status)
 
 /* The same for all other calls, with cancellation disabled in between. */
 gaspi_return_t runtime_enter(void);
+gaspi_return_t runtime_enter_as(enum call_order order);
 gaspi_return_t runtime_leave(gaspi_return_t status);
 
 /* For a call that sleeps until another rank acts: acts on pthread_cancel, as the program's state

@@ -13,6 +13,8 @@ libruntime_la_SOURCES += \
 	lib/util/rcu.c \
 	lib/util/rcu.h \
 	lib/util/remote_access.h \
+	lib/util/sanitizer.c \
+	lib/util/sanitizer.h \
 	lib/util/source_line.c \
 	lib/util/source_line.h \
 	lib/util/spinlock.c \

@@ -8,6 +8,7 @@
 
 #include "common/cancel.h"
 #include "common/signals.h"
+#include "lib/util/sanitizer.h"
 
 THREAD_LOCAL struct thread_state this_thread = {.id = THREAD_ID_SLOW};
 
@@ -45,6 +46,7 @@ bool rcu_register_thread(void)
     if (!threads.is_set_up && pthread_key_create(&threads.exit_hook, unregister_thread) == 0) {
         threads.is_set_up = true;
         threads.has_membarrier =
+            !sanitizer &&
             syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
     }
     if (!this_thread.is_listed && threads.is_set_up &&

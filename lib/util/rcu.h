@@ -12,8 +12,8 @@
 
 #include "common/common.h"
 
-/* The id of a thread that must fence by itself: it is not listed, or the kernel has no membarrier.
- */
+/* The id of a thread that must fence by itself: it is not listed, the kernel has no membarrier, or
+ * a sanitizer must hear of its calls. */
 #define THREAD_ID_SLOW UINT64_MAX
 
 enum section { SECTION_OUTSIDE, SECTION_INSIDE, SECTION_AWAITED };
@@ -25,6 +25,7 @@ struct thread_state {
     bool is_listed;
     _Atomic bool is_call_awaited; /* by a grace period */
     unsigned char uncancellable_calls;
+    unsigned char call_order;         /* under a sanitizer, of the innermost call */
     int cancel_state;                 /* the program's, while there are such calls */
     _Atomic unsigned *published_wait; /* the state of its entry in gaspi_run's status report */
     struct thread_state *next;

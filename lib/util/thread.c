@@ -7,6 +7,7 @@
 #include "common/common.h"
 #include "common/signals.h"
 #include "common/topology.h"
+#include "lib/util/sanitizer.h"
 
 /* The default follows `ulimit -s`, which may be too small, or too large for `ulimit -v`. */
 enum { LEAST_STACK = 1 << 20, MOST_STACK = 8 << 20 };
@@ -25,7 +26,7 @@ static void move_to_progress_cpus(pthread_t thread)
     hwloc_bitmap_free(cpus);
 }
 
-bool thread_start(pthread_t *thread, void *(*body)(void *), void *argument)
+static bool start(pthread_t *thread, void *(*body)(void *), void *argument)
 {
     pthread_t started;
     pthread_attr_t attributes;
@@ -47,4 +48,50 @@ bool thread_start(pthread_t *thread, void *(*body)(void *), void *argument)
         pthread_detach(started);
     errno = cause;
     return cause == 0;
+}
+
+struct thread_task {
+    void *(*body)(void *);
+    void *argument;
+};
+
+/* glibc points into the middle of a thread's table of thread-local blocks, which memcheck calls
+ * "possibly lost" if the thread runs at exit. Returns the table's start, or else a harmless number.
+ */
+static uintptr_t thread_local_table(void)
+{
+#if defined(__x86_64__) && defined(__LP64__)
+    uintptr_t table;
+    __asm__("mov %%fs:8, %0" : "=r"(table));
+    return table - 2 * sizeof(void *);
+#else
+    return 0;
+#endif
+}
+
+static void *run_under_sanitizer(void *argument)
+{
+    static THREAD_LOCAL volatile uintptr_t table;
+    table = thread_local_table();
+    (void)table;
+    tsan_ignore_begin();
+    struct thread_task task = *(struct thread_task *)argument;
+    free(argument);
+    void *result = task.body(task.argument);
+    tsan_ignore_end();
+    return result;
+}
+
+bool thread_start(pthread_t *thread, void *(*body)(void *), void *argument)
+{
+    if (!sanitizer)
+        return start(thread, body, argument);
+    struct thread_task *task = malloc(sizeof *task);
+    if (!task)
+        return false;
+    *task = (struct thread_task){body, argument};
+    bool is_started = start(thread, run_under_sanitizer, task);
+    if (!is_started)
+        free(task);
+    return is_started;
 }

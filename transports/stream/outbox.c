@@ -257,10 +257,12 @@ bool outbox_send(struct outbox *outbox, int socket)
         struct msghdr message = {
             .msg_iov = vectors, .msg_iovlen = gather(outbox, vectors, SEND_LIMIT - done, &offered)};
         remote_access_begin();
+        memcheck_ignore_begin();
         ssize_t taken = UNLIKELY(first->file >= 0) ? send_with_file(first, socket)
                         : message.msg_iovlen == 1
                             ? send(socket, vectors[0].iov_base, offered, MSG_NOSIGNAL)
                             : sendmsg(socket, &message, MSG_NOSIGNAL);
+        memcheck_ignore_end();
         remote_access_end();
         if (taken < 0)
             return errno == EAGAIN || errno == EINTR || errno == ENOBUFS || errno == ENOMEM;

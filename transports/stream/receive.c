@@ -28,6 +28,8 @@ static enum parse_result begin_write(struct link *link)
     struct region *region;
     if (!find_range(link, &region))
         return BAD_FRAME;
+    if (UNLIKELY(sanitizer == SANITIZER_THREAD) && region && inbox->frame.value)
+        notifications_log_arrival(region->notifications, inbox->frame.offset, inbox->frame.size);
     inbox->region = region;
     inbox->destination = region ? region->data + inbox->frame.offset : NULL;
     return PARSE_OK;

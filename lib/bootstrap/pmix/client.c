@@ -20,6 +20,7 @@
 #include "lib/bootstrap/exit_states.h"
 #include "lib/bootstrap/launcher_pid.h"
 #include "lib/socket/socket.h"
+#include "lib/util/sanitizer.h"
 
 pmix_proc_t client_self;
 struct job client_job;
@@ -118,7 +119,9 @@ static bool connect_to_launcher(void)
         /* Its thread inherits the mask, and so leaves the program's signals alone. */
         sigset_t before = signals_block();
         stdio_plug();
+        lsan_ignore_begin(); /* PMIx_Finalize does not free all of it */
         status = init_with_fitting_stack();
+        lsan_ignore_end();
         close_connection_on_exec();
         stdio_unplug();
         signals_restore(&before);

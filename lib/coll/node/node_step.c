@@ -2,6 +2,7 @@
 
 #include "lib/net/peer.h"
 #include "lib/state/runtime.h"
+#include "lib/util/sanitizer.h"
 
 static ALWAYS_INLINE struct node_area *area_of(const struct collective *collective)
 {
@@ -51,6 +52,8 @@ static ALWAYS_INLINE void fill(struct step_slots slots, unsigned node,
         memcpy(slot->bytes + head, (const char *)value + head, size - head);
     if (size)
         copy_bytes(slot->bytes, value, smaller(size, head));
+    if (UNLIKELY(sanitizer)) /* memcheck will not see another member's value replace this one */
+        memcheck_define(slot->bytes, size);
     /* Field by field: wider loads would stall on the stores that have just filled them in. */
     slot->validity.size = validity->size;
     slot->validity.kind = validity->kind;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "lib/memory/annotations.h"
 #include "lib/net/peer.h"
 #include "lib/rma/atomic.h"
 #include "lib/rma/request/check.h"
@@ -96,6 +97,8 @@ static gaspi_return_t post_followed(struct queue *queue, const gaspix_request_t 
             return GASPI_ERR_MEMALLOC;
         completion = &follower->completion;
     }
+    if (is_flush && sanitizer)
+        annotations_before_flush();
     if (is_flush && completion)
         completion->level = COMPLETE_VISIBLE;
     else if (is_flush)
@@ -162,7 +165,7 @@ static COLD gaspi_return_t retry(const gaspix_request_t *request, gaspi_queue_id
 gaspi_return_t request_submit(const gaspix_request_t *request, gaspi_queue_id_t queue,
                               gaspi_timeout_t timeout)
 {
-    gaspi_return_t status = runtime_enter_fast();
+    gaspi_return_t status = runtime_enter_fast_as(ORDER_BEFORE_RANKS);
     if (status != GASPI_SUCCESS)
         return status;
     status = request ? try_to_post(request, queue) : GASPI_ERR_NULLPTR;
