@@ -5,6 +5,7 @@ libruntime_la_SOURCES += \
 	transports/common/peer_table.h \
 	transports/delay/delay_lane.c \
 	transports/delay/delay_lane.h \
+	transports/delay/delay_options.h \
 	transports/delay/delay_transport.c \
 	transports/delay/delay_transport.h \
 	transports/delay/wrapper.h \

@@ -7,6 +7,7 @@
 #include "lib/check/lateness.h"
 #include "lib/check/request_note.h"
 #include "lib/state/runtime.h"
+#include "transports/delay/delay_transport.h"
 #include "transports/tcp/tcp.h"
 
 static const struct transport_host *host;

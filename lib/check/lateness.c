@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/state/runtime.h"
-#include "transports/delay/delay_transport.h"
+#include "transports/delay/delay_options.h"
 
 #define FIRST_PHASE (150 * MILLISECOND)
 #define PERIOD (500 * MILLISECOND)

@@ -3,7 +3,7 @@
 #ifndef FARSIDE_REQUEST_NOTE_H
 #define FARSIDE_REQUEST_NOTE_H
 
-#include "transports/delay/delay_transport.h"
+#include "transports/delay/delay_options.h"
 
 extern const struct delay_observer request_observer;
 

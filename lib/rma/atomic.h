@@ -16,8 +16,6 @@ bool atomic_is_for_cpu(const struct remote_segment *remote, enum message_type ty
 /* As waiter_pause, between two attempts at stripes, which wake nobody. */
 gaspi_return_t atomic_pause_for_stripes(struct waiter *waiter);
 
-#include "lib/net/message.h"
-
 /* Registers the message handler. */
 void atomics_open(void);
 

@@ -51,7 +51,7 @@ static bool find_target(const struct transport_host *host, const struct command 
     size_t misalignment = ((uintptr_t)(*region)->data + part->target.offset) |
                           part->extent.distances | part->shape.size;
     return part->extent.end <= (*region)->size &&
-           !(command_is_atomic(part) && misalignment % element_size_of(intent->type));
+           !(command_is_atomic(part) && (misalignment & (element_size_of(intent->type) - 1)));
 }
 
 bool command_fits(const struct transport_host *host, const struct command *part)

@@ -7,7 +7,7 @@
 
 #include "common/list.h"
 #include "lib/progress/progress_thread.h"
-#include "transports/delay/delay_transport.h"
+#include "transports/delay/delay_options.h"
 
 /* Held requests keep it beyond `detach`. */
 struct wrapped_remote {

@@ -152,7 +152,7 @@ static void push_up_to(struct link *link, const struct link_position *position)
 /* Whether it is a marker that adds no frame, and only waits for the lane's earlier requests. */
 static bool only_waits(struct stream_lane *lane, struct link *link, const struct request *request)
 {
-    return request_is_marker(request) &&
+    return request->completion && request_is_marker(request) &&
            (link->state == LINK_LOST || request->completion->level == COMPLETE_LOCAL ||
             !outstanding_on(lane, link)->ends_unconfirmed);
 }

@@ -74,6 +74,8 @@ int commands_take_replies(struct verbs_link *link, size_t parts, const char *rep
         return -1;
     struct part_cursor cursor = {operation_of(link->backlog.first), flow->answered_parts, 0};
     for (size_t i = 0; i < parts; i++) {
+        if (!cursor.operation)
+            return -1;
         struct command part = take_part(&cursor);
         if (command_reply_size(&part) > size)
             return -1;
