@@ -119,6 +119,12 @@ const struct setting_definition setting_definitions[SETTING_COUNT] = {
                          .fallback = "off",
                          .choices = "off|on",
                          .help = "whether gaspi_run ends with a profile, as with --profile"},
+    [SETTING_EXPLAIN_REFUSALS] =
+        {.name = "GASPI_EXPLAIN_REFUSALS",
+         .kind = SETTING_IS_CHOICE,
+         .fallback = "on",
+         .choices = "off|on",
+         .help = "whether the first refusal of each call and code gets a line"},
     [SETTING_TRACE] = {.name = "GASPI_TRACE",
                        .kind = SETTING_IS_TEXT,
                        .fallback = "",

@@ -19,6 +19,7 @@ enum setting {
     SETTING_HOST_TIMEOUT,
     SETTING_OFFLOAD,
     SETTING_TRACE,
+    SETTING_EXPLAIN_REFUSALS,
     SETTING_CHECK,
     SETTING_CHECK_SEED,
     /* The library does not read those from here on. */

@@ -18,6 +18,12 @@ include tests/hosted/Makefile.am
 include tests/pmi/Makefile.am
 include tests/coll/ucc/Makefile.am
 
+check_PROGRAMS += tests/common/refused
+tests_common_refused_LDADD = libGPI2.la
+tests_common_refused_LDFLAGS = -no-install
+TESTS += tests/common/refusals.sh
+EXTRA_DIST += tests/common/refusals.sh
+
 TESTS += tests/common/settings.test tests/install/install.test
 EXTRA_DIST += tests/common/settings.test tests/install/install.test tests/install/profiled.c \
 	tests/softroce-vm

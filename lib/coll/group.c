@@ -11,6 +11,7 @@
 #include "lib/coll/ucc/offload.h"
 #include "lib/state/answer.h"
 #include "lib/state/config.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
 struct group groups[GROUP_IDS];
@@ -127,6 +128,13 @@ static gaspi_return_t lock_group(gaspi_group_t id)
     return runtime_leave(GASPI_ERR_INV_GROUP);
 }
 
+/* The same for a call that is no query. */
+static gaspi_return_t lock_needed_group(gaspi_group_t id)
+{
+    gaspi_return_t status = lock_group(id);
+    return status == GASPI_ERR_INV_GROUP ? REFUSAL(status, "there is no group %u", id) : status;
+}
+
 static gaspi_return_t unlock(gaspi_return_t status)
 {
     pthread_mutex_unlock(&lock);
@@ -136,7 +144,7 @@ static gaspi_return_t unlock(gaspi_return_t status)
 static gaspi_return_t create(gaspi_group_t *id)
 {
     if (!id)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     for (unsigned unused = 1; unused < smaller(config.group_max, GROUP_IDS); unused++) {
         if (!groups[unused].exists) {
             groups[unused].exists = true;
@@ -144,12 +152,14 @@ static gaspi_return_t create(gaspi_group_t *id)
             return GASPI_SUCCESS;
         }
     }
-    return GASPI_ERR_MANY_GRP;
+    return REFUSAL(GASPI_ERR_MANY_GRP, "all %u groups that gaspi_group_max allows exist",
+                   config.group_max);
 }
 
 #pragma weak gaspi_group_create = pgaspi_group_create
 gaspi_return_t pgaspi_group_create(gaspi_group_t *id)
 {
+    NOTE_CALL();
     gaspi_return_t status = lock_group(GASPI_GROUP_ALL);
     return status ? status : unlock(create(id));
 }
@@ -157,11 +167,12 @@ gaspi_return_t pgaspi_group_create(gaspi_group_t *id)
 #pragma weak gaspi_group_delete = pgaspi_group_delete
 gaspi_return_t pgaspi_group_delete(gaspi_group_t id)
 {
-    gaspi_return_t status = lock_group(id);
+    NOTE_CALL();
+    gaspi_return_t status = lock_needed_group(id);
     if (status != GASPI_SUCCESS)
         return status;
     if (id == GASPI_GROUP_ALL)
-        return unlock(GASPI_ERR_INV_GROUP);
+        return unlock(REFUSAL(GASPI_ERR_INV_GROUP, "group %u is GASPI_GROUP_ALL", id));
     erase(&groups[id]);
     return unlock(GASPI_SUCCESS);
 }
@@ -184,8 +195,10 @@ static bool find_member(const struct group *group, gaspi_rank_t rank, unsigned *
 static gaspi_return_t add(struct group *group, gaspi_rank_t rank)
 {
     unsigned position;
-    if (rank >= runtime.job.rank_count || find_member(group, rank, &position))
-        return GASPI_ERR_INV_RANK;
+    if (rank >= runtime.job.rank_count)
+        return refuse_rank(rank);
+    if (find_member(group, rank, &position))
+        return REFUSAL(GASPI_ERR_INV_RANK, "rank %u is in group %td already", rank, group - groups);
     if (group->size == group->capacity) {
         unsigned capacity = 2 * group->capacity + 8;
         gaspi_rank_t *members = realloc(group->members, capacity * sizeof *members);
@@ -204,7 +217,8 @@ static gaspi_return_t add(struct group *group, gaspi_rank_t rank)
 #pragma weak gaspi_group_add = pgaspi_group_add
 gaspi_return_t pgaspi_group_add(gaspi_group_t id, gaspi_rank_t rank)
 {
-    gaspi_return_t status = lock_group(id);
+    NOTE_CALL();
+    gaspi_return_t status = lock_needed_group(id);
     return status ? status : unlock(add(&groups[id], rank));
 }
 
@@ -213,7 +227,8 @@ static gaspi_return_t commit(struct group *group, uint64_t family)
 {
     unsigned position;
     if (!find_member(group, runtime.job.rank, &position))
-        return GASPI_ERR_INV_GROUP;
+        return REFUSAL(GASPI_ERR_INV_GROUP, "this rank is not among the %u members of group %td",
+                       group->size, group - groups);
     if (!group->team)
         group->team = team_form(group->members, group->size, family);
     return group->team ? GASPI_SUCCESS : out_of_memory("a group");
@@ -221,7 +236,7 @@ static gaspi_return_t commit(struct group *group, uint64_t family)
 
 gaspi_return_t group_commit(gaspi_group_t id)
 {
-    gaspi_return_t status = lock_group(id);
+    gaspi_return_t status = lock_needed_group(id);
     return status ? status : unlock(commit(&groups[id], id == GASPI_GROUP_ALL));
 }
 
@@ -251,6 +266,7 @@ gaspi_return_t group_create_committed(const gaspi_rank_t *members, unsigned size
 #pragma weak gaspi_group_commit = pgaspi_group_commit
 gaspi_return_t pgaspi_group_commit(gaspi_group_t id, gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     (void)timeout;
     return group_commit(id);
 }
@@ -258,11 +274,12 @@ gaspi_return_t pgaspi_group_commit(gaspi_group_t id, gaspi_timeout_t timeout)
 #pragma weak gaspi_group_num = pgaspi_group_num
 gaspi_return_t pgaspi_group_num(gaspi_number_t *count)
 {
+    NOTE_CALL();
     gaspi_return_t status = lock_group(GASPI_GROUP_ALL);
     if (status != GASPI_SUCCESS)
         return status;
     if (!count)
-        return unlock(GASPI_ERR_NULLPTR);
+        return unlock(refuse_null("the result"));
     *count = 0;
     for (unsigned id = 0; id < GROUP_IDS; id++)
         *count += groups[id].exists;
@@ -279,11 +296,12 @@ gaspi_return_t pgaspi_group_size(gaspi_group_t id, gaspi_number_t *size)
 #pragma weak gaspi_group_ranks = pgaspi_group_ranks
 gaspi_return_t pgaspi_group_ranks(gaspi_group_t id, gaspi_rank_t *ranks)
 {
+    NOTE_CALL();
     gaspi_return_t status = lock_group(id);
     if (status != GASPI_SUCCESS)
         return status;
     if (!ranks)
-        return unlock(GASPI_ERR_NULLPTR);
+        return unlock(refuse_null("the result"));
     for (unsigned member = 0; member < groups[id].size; member++)
         ranks[member] = groups[id].members[member];
     return unlock(GASPI_SUCCESS);

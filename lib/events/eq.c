@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 
 #include "common/shortage.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
 enum { EQ_MAX = 1024 };
@@ -96,7 +97,7 @@ static gaspi_return_t create_locked(gaspix_eq_t *handle)
     while (index < EQ_MAX && table[index] && table[index]->handle != GASPIX_EQ_NONE)
         index++;
     if (index == EQ_MAX)
-        return GASPI_ERROR;
+        return REFUSAL(GASPI_ERROR, "all %d event queues exist already", EQ_MAX);
     if (!table[index]) {
         struct eq *eq = aligned_alloc(CACHE_LINE, sizeof *eq);
         if (!eq)
@@ -111,7 +112,7 @@ static gaspi_return_t create_locked(gaspix_eq_t *handle)
 static gaspi_return_t create(gaspix_eq_t *handle)
 {
     if (!handle)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     pthread_mutex_lock(&table_lock);
     gaspi_return_t status = create_locked(handle);
     pthread_mutex_unlock(&table_lock);
@@ -120,6 +121,7 @@ static gaspi_return_t create(gaspix_eq_t *handle)
 
 gaspi_return_t gaspix_eq_create(gaspix_eq_t *handle)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(create(handle));
 }
@@ -128,7 +130,7 @@ gaspi_return_t eq_delete(gaspix_eq_t handle)
 {
     struct eq *eq = find_and_lock(handle);
     if (!eq)
-        return GASPI_ERR_INV_QUEUE;
+        return refuse_event_queue(handle);
     clear(eq);
     pthread_mutex_unlock(&eq->lock);
     futex_event_signal(&eq->wakeup);
@@ -138,7 +140,7 @@ gaspi_return_t eq_delete(gaspix_eq_t handle)
 static gaspi_return_t post(gaspix_eq_t handle, gaspi_tag_t tag)
 {
     if (!eq_exists(handle))
-        return GASPI_ERR_INV_QUEUE;
+        return refuse_event_queue(handle);
     struct event *event = malloc(sizeof *event);
     if (!event)
         return out_of_memory("an event");
@@ -149,6 +151,7 @@ static gaspi_return_t post(gaspix_eq_t handle, gaspi_tag_t tag)
 
 gaspi_return_t gaspix_eq_post(gaspix_eq_t handle, gaspi_tag_t tag)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(post(handle, tag));
 }
@@ -189,10 +192,10 @@ static gaspi_return_t arm_locked(struct eq *eq, int *descriptor)
 gaspi_return_t eq_arm(gaspix_eq_t handle, int *descriptor)
 {
     if (!descriptor)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     struct eq *eq = find_and_lock(handle);
     if (!eq)
-        return GASPI_ERR_INV_QUEUE;
+        return refuse_event_queue(handle);
     gaspi_return_t status = arm_locked(eq, descriptor);
     pthread_mutex_unlock(&eq->lock);
     return status;

@@ -4,6 +4,7 @@
 #include "lib/events/watch.h"
 #include "lib/rma/request/follower.h"
 #include "lib/rma/tags.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
 static gaspi_return_t delete_queue(gaspix_eq_t handle)
@@ -16,6 +17,7 @@ static gaspi_return_t delete_queue(gaspix_eq_t handle)
 
 gaspi_return_t gaspix_eq_delete(gaspix_eq_t handle)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(delete_queue(handle));
 }
@@ -23,13 +25,14 @@ gaspi_return_t gaspix_eq_delete(gaspix_eq_t handle)
 static gaspi_return_t cancel(gaspix_eq_t handle, gaspi_tag_t tag)
 {
     if (!eq_exists(handle))
-        return GASPI_ERR_INV_QUEUE;
+        return refuse_event_queue(handle);
     watches_cancel(handle, &tag);
     return GASPI_SUCCESS;
 }
 
 gaspi_return_t gaspix_eq_cancel(gaspix_eq_t handle, gaspi_tag_t tag)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(cancel(handle, tag));
 }
@@ -44,12 +47,12 @@ static gaspi_return_t await(gaspix_eq_t handle, gaspi_number_t room, gaspix_even
                             gaspi_number_t *count, gaspi_timeout_t timeout)
 {
     if (!events || !count)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("a result");
     if (!room)
-        return GASPI_ERR_INV_NUM;
+        return REFUSAL(GASPI_ERR_INV_NUM, "there is room for 0 events");
     struct eq *eq = eq_find(handle);
     if (!eq)
-        return GASPI_ERR_INV_QUEUE;
+        return refuse_event_queue(handle);
     struct waiter waiter = WAITER_FOR(timeout, "gaspix_eq_wait", 0);
     gaspi_return_t status = GASPI_SUCCESS;
     bool is_sleeper = false;
@@ -85,12 +88,14 @@ static gaspi_return_t await(gaspix_eq_t handle, gaspi_number_t room, gaspix_even
 gaspi_return_t gaspix_eq_wait(gaspix_eq_t handle, gaspi_number_t room, gaspix_event_t *events,
                               gaspi_number_t *count, gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter_fast_as(ORDER_AFTER_ALL);
     return status ? status : runtime_leave_fast(await(handle, room, events, count, timeout));
 }
 
 gaspi_return_t gaspix_eq_arm(gaspix_eq_t handle, int *descriptor)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     if (status != GASPI_SUCCESS)
         return status;
@@ -106,6 +111,7 @@ gaspi_return_t gaspix_notify_watch(gaspi_segment_id_t segment, gaspi_notificatio
                                    gaspi_number_t count, gaspi_notification_t *values,
                                    gaspi_rank_t sender, gaspix_eq_t eq, gaspi_tag_t tag)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     if (status != GASPI_SUCCESS)
         return status;
@@ -117,14 +123,17 @@ gaspi_return_t gaspix_notify_watch(gaspi_segment_id_t segment, gaspi_notificatio
 static gaspi_return_t bind_to(gaspi_queue_id_t id, gaspix_eq_t eq)
 {
     const struct queue *queue = queue_find(id);
-    if (!queue || (eq != GASPIX_EQ_NONE && !eq_exists(eq)))
-        return GASPI_ERR_INV_QUEUE;
+    if (!queue)
+        return refuse_queue(id);
+    if (eq != GASPIX_EQ_NONE && !eq_exists(eq))
+        return refuse_event_queue(eq);
     tags_bind(queue, eq);
     return GASPI_SUCCESS;
 }
 
 gaspi_return_t gaspix_queue_bind(gaspi_queue_id_t queue, gaspix_eq_t eq)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(bind_to(queue, eq));
 }

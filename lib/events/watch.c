@@ -10,6 +10,7 @@
 #include "lib/net/peer.h"
 #include "lib/net/route.h"
 #include "lib/state/config.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 #include "lib/util/spinlock.h"
 
@@ -396,15 +397,17 @@ static gaspi_return_t add_locked(gaspi_segment_id_t segment, const struct watch 
 {
     const struct region *region = region_find(segment);
     if (!region)
-        return GASPI_ERR_INV_SEG;
+        return refuse_segment(segment);
     if (!eq_exists(wanted->eq))
-        return GASPI_ERR_INV_QUEUE;
+        return refuse_event_queue(wanted->eq);
     if (!wanted->count)
         return gaspix_eq_post(wanted->eq, wanted->event.tag);
     struct watch_set *set = set_for(region);
     for (size_t i = 0; set && i < wanted->count; i++)
         if (set->by_id[wanted->first + i])
-            return GASPI_ERR_INV_NOTIF_ID;
+            return REFUSAL(GASPI_ERR_INV_NOTIF_ID,
+                           "notification %zu of segment %u is being watched already",
+                           wanted->first + i, segment);
     if (!set || (!all.spare && !(all.spare = malloc(sizeof *all.spare))))
         return out_of_memory("a watch");
     struct watch *watch = all.spare;
@@ -424,9 +427,9 @@ gaspi_return_t watches_add(gaspi_segment_id_t segment, gaspi_notification_id_t f
                            gaspix_eq_t eq, gaspi_tag_t tag)
 {
     if (count && (size_t)first + count > config.notification_num)
-        return GASPI_ERR_INV_NOTIF_ID;
+        return refuse_notification((size_t)first + count - 1, config.notification_num);
     if (sender != GASPIX_ANY_RANK && sender >= runtime.job.rank_count)
-        return GASPI_ERR_INV_RANK;
+        return refuse_rank(sender);
     lock();
     gaspi_return_t status = add_locked(segment, &(struct watch){.event.tag = tag,
                                                                 .eq = eq,

@@ -10,6 +10,7 @@
 #include "lib/net/route.h"
 #include "lib/progress/progress_thread.h"
 #include "lib/progress/waiter.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
 #define RESUME_DELAY (200 * MILLISECOND)
@@ -93,8 +94,11 @@ gaspi_return_t pgaspi_proc_kill(gaspi_rank_t rank, gaspi_timeout_t timeout)
     static struct progress_task ordering = {.run = send_orders};
     if (!runtime_is_up())
         return GASPI_ERR_NOINIT;
-    if (rank >= runtime.job.rank_count || rank == runtime.job.rank)
-        return GASPI_ERR_INV_RANK;
+    NOTE_CALL();
+    if (rank >= runtime.job.rank_count)
+        return refuse_rank(rank);
+    if (rank == runtime.job.rank)
+        return REFUSAL(GASPI_ERR_INV_RANK, "rank %u cannot kill itself", rank);
     if (peer_add_state(rank, PEER_KILL_REQUESTED)) {
         int cancel_state = cancel_disable();
         bootstrap_excuse(rank);

@@ -7,6 +7,7 @@
 #include "lib/net/peer.h"
 #include "lib/net/rpc.h"
 #include "lib/rma/queue.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
 /* A neighbour is likely to let go within these few microseconds, which saves asking the owner. */
@@ -72,7 +73,7 @@ static ALWAYS_INLINE gaspi_return_t locate(gaspi_segment_id_t segment, size_t of
                                            gaspi_rank_t rank, struct located_lock *lock)
 {
     if (rank >= runtime.job.rank_count)
-        return GASPI_ERR_INV_RANK;
+        return refuse_rank(rank);
     struct remote_segment *remote = remote_segment_find(segment, rank);
     gaspi_return_t status = remote ? GASPI_SUCCESS : remote_segment_get(segment, rank, &remote);
     struct lock_claim *claim = claim_find(segment, offset, rank);
@@ -80,8 +81,10 @@ static ALWAYS_INLINE gaspi_return_t locate(gaspi_segment_id_t segment, size_t of
                                      : claim->call.generation != remote->descriptor.generation);
     if (UNLIKELY(is_stale))
         forget(claim);
-    if (status != GASPI_SUCCESS || (status = lock_check_place(&remote->descriptor, offset)))
+    if (status != GASPI_SUCCESS)
         return status;
+    if ((status = lock_check_place(&remote->descriptor, offset)))
+        return refuse_range(status, segment, rank, offset, GASPIX_LOCK_SIZE, remote->size);
     *lock = (struct located_lock){mapped_word(remote, offset), remote->descriptor.generation,
                                   remote->transport_index, is_stale ? NULL : claim, is_stale};
     return GASPI_SUCCESS;
@@ -209,6 +212,13 @@ static bool take_word(_Atomic uint64_t *word, gaspix_lock_mode_t mode, gaspi_tim
     return true;
 }
 
+static gaspi_return_t refuse_claim(const char *state, gaspi_segment_id_t segment, size_t offset,
+                                   gaspi_rank_t rank)
+{
+    return REFUSAL(GASPI_ERROR, "this thread %s the lock at offset %zu in segment %u of rank %u",
+                   state, offset, segment, rank);
+}
+
 /* Sets `claim` to the thread's earlier one, or to a new one, which is held if the word allows. */
 static gaspi_return_t begin_claim(gaspi_segment_id_t segment, size_t offset, gaspi_rank_t rank,
                                   gaspix_lock_mode_t mode, gaspi_timeout_t timeout,
@@ -225,7 +235,7 @@ static gaspi_return_t begin_claim(gaspi_segment_id_t segment, size_t offset, gas
         else if (lock.word && take_word(lock.word, mode, timeout))
             (*claim)->state = CLAIM_HELD;
     } else if (status == GASPI_SUCCESS && lock.claim->state == CLAIM_HELD && !lock.claim->markers) {
-        status = GASPI_ERROR;
+        status = refuse_claim("already holds", segment, offset, rank);
     }
     rcu_read_unlock();
     return status;
@@ -240,7 +250,7 @@ static gaspi_return_t lock(gaspi_segment_id_t segment, size_t offset, gaspi_rank
                            gaspix_lock_mode_t mode, gaspi_timeout_t timeout)
 {
     if (mode != GASPIX_EXCLUSIVE && mode != GASPIX_SHARED)
-        return GASPI_ERROR;
+        return REFUSAL(GASPI_ERROR, "there is no mode %u", mode);
     struct lock_claim *claim;
     gaspi_return_t status;
     /* An unlock that has timed out ends first. */
@@ -250,12 +260,15 @@ static gaspi_return_t lock(gaspi_segment_id_t segment, size_t offset, gaspi_rank
             break;
     if (status != GASPI_SUCCESS || claim->state == CLAIM_HELD)
         return status;
-    return claim->call.step == mode ? await_grant(claim, timeout) : GASPI_ERROR;
+    return claim->call.step == mode
+               ? await_grant(claim, timeout)
+               : refuse_claim("has a claim in another mode on", segment, offset, rank);
 }
 
 gaspi_return_t gaspix_lock(gaspi_segment_id_t segment, gaspi_offset_t offset, gaspi_rank_t rank,
                            gaspix_lock_mode_t mode, gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter_fast();
     return status ? status : runtime_leave_fast(lock(segment, offset, rank, mode, timeout));
 }
@@ -275,7 +288,8 @@ static gaspi_return_t unlock(gaspi_segment_id_t segment, size_t offset, gaspi_ra
     rcu_read_lock();
     gaspi_return_t status = locate(segment, offset, rank, &lock);
     if (status == GASPI_SUCCESS && !lock.claim)
-        status = lock.has_lost_claim ? GASPI_ERR_INV_SEG : GASPI_ERROR;
+        status = lock.has_lost_claim ? GASPI_ERR_INV_SEG
+                                     : refuse_claim("has no claim on", segment, offset, rank);
     bool is_released = status == GASPI_SUCCESS && lock.claim->state == CLAIM_HELD && lock.word &&
                        are_queues_idle(lock.transport_index) &&
                        lock_word_release(lock.word, runtime.job.rank);
@@ -288,6 +302,7 @@ static gaspi_return_t unlock(gaspi_segment_id_t segment, size_t offset, gaspi_ra
 gaspi_return_t gaspix_unlock(gaspi_segment_id_t segment, gaspi_offset_t offset, gaspi_rank_t rank,
                              gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter_fast();
     return status ? status : runtime_leave_fast(unlock(segment, offset, rank, timeout));
 }

@@ -9,6 +9,7 @@
 #include "lib/net/route.h"
 #include "lib/net/shared_file.h"
 #include "lib/progress/progress_thread.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
 #define RETRY_DELAY MILLISECOND
@@ -223,8 +224,8 @@ static void remote_segment_on_file(const struct message *message)
         remote_segment_detach(remote);
 }
 
-gaspi_return_t remote_segment_get(gaspi_segment_id_t id, gaspi_rank_t rank,
-                                  struct remote_segment **remote)
+static gaspi_return_t find_or_open(gaspi_segment_id_t id, gaspi_rank_t rank,
+                                   struct remote_segment **remote)
 {
     gaspi_return_t status = GASPI_SUCCESS;
     while (status == GASPI_SUCCESS && !(*remote = remote_segment_find(id, rank))) {
@@ -235,11 +236,20 @@ gaspi_return_t remote_segment_get(gaspi_segment_id_t id, gaspi_rank_t rank,
     return status;
 }
 
+gaspi_return_t remote_segment_get(gaspi_segment_id_t id, gaspi_rank_t rank,
+                                  struct remote_segment **remote)
+{
+    gaspi_return_t status = find_or_open(id, rank, remote);
+    if (status == GASPI_ERR_INV_SEG)
+        refusal_explain(status, "rank %u has registered no segment %u with this rank", rank, id);
+    return status;
+}
+
 gaspi_return_t remote_segment_expose(gaspi_segment_id_t id, gaspi_rank_t rank, void **data)
 {
     for (bool is_current = false; !is_current;) {
         struct remote_segment *remote;
-        gaspi_return_t status = remote_segment_get(id, rank, &remote);
+        gaspi_return_t status = find_or_open(id, rank, &remote);
         if (status != GASPI_SUCCESS)
             return status;
         pthread_mutex_lock(&lock);

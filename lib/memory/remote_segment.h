@@ -17,7 +17,8 @@ static inline struct remote_segment *remote_segment_find(gaspi_segment_id_t id, 
     return by_rank ? atomic_load_explicit(&by_rank[rank], memory_order_acquire) : NULL;
 }
 
-/* As remote_segment_find, but attaches the segment if need be. */
+/* As remote_segment_find, but attaches the segment if need be, and refuses the call if there is
+ * none. */
 gaspi_return_t remote_segment_get(gaspi_segment_id_t id, gaspi_rank_t rank,
                                   struct remote_segment **remote);
 /* In an RCU section: the address of its data, or NULL. That stays mapped until a newer segment of

@@ -7,6 +7,7 @@
 #include "lib/memory/remote_segment.h"
 #include "lib/net/ping.h"
 #include "lib/net/rpc.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
 _Static_assert(sizeof(struct descriptor) <= RPC_KEY_MAX, "a descriptor is the key of its call");
@@ -16,9 +17,13 @@ static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 
 gaspi_return_t segment_create(gaspi_segment_id_t id, size_t size, void *memory)
 {
+    if (id >= config.segment_max)
+        return REFUSAL(GASPI_ERR_INV_SEG, "segment %u is not below gaspi_segment_max, %u", id,
+                       config.segment_max);
     pthread_mutex_lock(&table_lock);
     struct region *region;
-    gaspi_return_t status = id >= config.segment_max || region_is_served(id) ? GASPI_ERR_INV_SEG
+    gaspi_return_t status = region_is_served(id)
+                                ? REFUSAL(GASPI_ERR_INV_SEG, "segment %u exists already", id)
                             : remote_segments_reserve(id) ? region_create(id, size, memory, &region)
                                                           : out_of_memory("a segment");
     if (status == GASPI_SUCCESS) {
@@ -41,7 +46,7 @@ gaspi_return_t segment_delete(gaspi_segment_id_t id)
     }
     pthread_mutex_unlock(&table_lock);
     if (!region)
-        return GASPI_ERR_INV_SEG;
+        return refuse_segment(id);
     region_await_loans(region);
     region_stop_serving(region);
     rpcs_forget(MESSAGE_REGISTER, &region->descriptor, sizeof region->descriptor);
@@ -51,14 +56,17 @@ gaspi_return_t segment_delete(gaspi_segment_id_t id)
 #pragma weak gaspi_segment_alloc = pgaspi_segment_alloc
 gaspi_return_t pgaspi_segment_alloc(gaspi_segment_id_t id, gaspi_size_t size, gaspi_alloc_t policy)
 {
+    NOTE_CALL();
     (void)policy; /* fresh pages are zero under any policy */
-    return pgaspi_segment_bind(id, NULL, size, 0);
+    gaspi_return_t status = runtime_enter();
+    return status ? status : runtime_leave(segment_create(id, size, NULL));
 }
 
 #pragma weak gaspi_segment_bind = pgaspi_segment_bind
 gaspi_return_t pgaspi_segment_bind(gaspi_segment_id_t id, gaspi_pointer_t memory, gaspi_size_t size,
                                    gaspi_memory_description_t description)
 {
+    NOTE_CALL();
     (void)description;
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(segment_create(id, size, memory));
@@ -67,6 +75,7 @@ gaspi_return_t pgaspi_segment_bind(gaspi_segment_id_t id, gaspi_pointer_t memory
 #pragma weak gaspi_segment_delete = pgaspi_segment_delete
 gaspi_return_t pgaspi_segment_delete(gaspi_segment_id_t id)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(segment_delete(id));
 }
@@ -87,10 +96,10 @@ static void segment_on_register(const struct message *message)
 gaspi_return_t segment_register(gaspi_segment_id_t id, gaspi_rank_t rank, gaspi_timeout_t timeout)
 {
     if (rank >= runtime.job.rank_count)
-        return GASPI_ERR_INV_RANK;
+        return refuse_rank(rank);
     struct region *region = region_hold(id);
     if (!region)
-        return GASPI_ERR_INV_SEG;
+        return refuse_segment(id);
     gaspi_return_t status = GASPI_SUCCESS;
     if (rank != runtime.job.rank && !region_is_registered(region, rank)) {
         struct rpc_request request = {.type = MESSAGE_REGISTER,
@@ -113,6 +122,7 @@ gaspi_return_t segment_register(gaspi_segment_id_t id, gaspi_rank_t rank, gaspi_
 gaspi_return_t pgaspi_segment_register(gaspi_segment_id_t id, gaspi_rank_t rank,
                                        gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(segment_register(id, rank, timeout));
 }

@@ -3,6 +3,7 @@
 #include "lib/memory/remote_segment.h"
 #include "lib/state/answer.h"
 #include "lib/state/config.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
 /* Returns how many there are. */
@@ -25,13 +26,15 @@ gaspi_return_t pgaspi_segment_num(gaspi_number_t *count)
 #pragma weak gaspi_segment_list = pgaspi_segment_list
 gaspi_return_t pgaspi_segment_list(gaspi_number_t count, gaspi_segment_id_t *list)
 {
+    NOTE_CALL();
     if (!runtime_is_up())
         return GASPI_ERR_NOINIT;
     if (count && !list)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the list");
     gaspi_segment_id_t ids[SEGMENT_IDS];
-    if (count > list_ids(ids))
-        return GASPI_ERROR;
+    gaspi_number_t existing = list_ids(ids);
+    if (count > existing)
+        return REFUSAL(GASPI_ERROR, "%u ids are asked for, and %u segments exist", count, existing);
     for (gaspi_number_t i = 0; i < count; i++)
         list[i] = ids[i];
     return GASPI_SUCCESS;
@@ -40,10 +43,11 @@ gaspi_return_t pgaspi_segment_list(gaspi_number_t count, gaspi_segment_id_t *lis
 #pragma weak gaspi_segment_avail_local = pgaspi_segment_avail_local
 gaspi_return_t pgaspi_segment_avail_local(gaspi_segment_id_t *available)
 {
+    NOTE_CALL();
     if (!runtime_is_up())
         return GASPI_ERR_NOINIT;
     if (!available)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     for (unsigned id = 0; id < config.segment_max; id++) {
         if (!regions[id]) {
             *available = (gaspi_segment_id_t)id;
@@ -56,7 +60,7 @@ gaspi_return_t pgaspi_segment_avail_local(gaspi_segment_id_t *available)
 static gaspi_return_t find_pointer(gaspi_segment_id_t id, gaspi_pointer_t *pointer)
 {
     if (!pointer)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     rcu_read_lock();
     const struct region *region = region_find(id);
     if (region)
@@ -68,6 +72,7 @@ static gaspi_return_t find_pointer(gaspi_segment_id_t id, gaspi_pointer_t *point
 #pragma weak gaspi_segment_ptr = pgaspi_segment_ptr
 gaspi_return_t pgaspi_segment_ptr(gaspi_segment_id_t id, gaspi_pointer_t *pointer)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter_as(ORDER_NOTHING);
     return status ? status : runtime_leave(find_pointer(id, pointer));
 }
@@ -76,9 +81,9 @@ static gaspi_return_t find_mapping(gaspi_segment_id_t id, gaspi_rank_t rank,
                                    gaspi_pointer_t *pointer)
 {
     if (!pointer)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     if (rank >= runtime.job.rank_count)
-        return GASPI_ERR_INV_RANK;
+        return refuse_rank(rank);
     annotations_allow_polling();
     rcu_read_lock();
     gaspi_return_t status = remote_segment_expose(id, rank, pointer);
@@ -89,6 +94,7 @@ static gaspi_return_t find_mapping(gaspi_segment_id_t id, gaspi_rank_t rank,
 gaspi_return_t gaspix_segment_ptr(gaspi_segment_id_t id, gaspi_rank_t rank,
                                   gaspi_pointer_t *pointer)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(find_mapping(id, rank, pointer));
 }
@@ -96,9 +102,9 @@ gaspi_return_t gaspix_segment_ptr(gaspi_segment_id_t id, gaspi_rank_t rank,
 static gaspi_return_t find_size(gaspi_segment_id_t id, gaspi_rank_t rank, gaspi_size_t *size)
 {
     if (!size)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     if (rank >= runtime.job.rank_count)
-        return GASPI_ERR_INV_RANK;
+        return refuse_rank(rank);
     struct descriptor descriptor;
     bool is_registered = remote_segment_describe(id, rank, &descriptor);
     *size = descriptor.size;
@@ -108,6 +114,7 @@ static gaspi_return_t find_size(gaspi_segment_id_t id, gaspi_rank_t rank, gaspi_
 #pragma weak gaspi_segment_size = pgaspi_segment_size
 gaspi_return_t pgaspi_segment_size(gaspi_segment_id_t id, gaspi_rank_t rank, gaspi_size_t *size)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(find_size(id, rank, size));
 }

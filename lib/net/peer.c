@@ -5,6 +5,7 @@
 
 #include "common/log.h"
 #include "lib/bootstrap/bootstrap.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
 struct peers peers;
@@ -87,10 +88,11 @@ bool peers_open(void)
 #pragma weak gaspi_state_vec_get = pgaspi_state_vec_get
 gaspi_return_t pgaspi_state_vec_get(gaspi_state_vector_t states)
 {
+    NOTE_CALL();
     if (!runtime_is_up())
         return GASPI_ERR_NOINIT;
     if (!states)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     for (gaspi_rank_t rank = 0; rank < runtime.job.rank_count; rank++)
         states[rank] = peer_is(rank, PEER_CORRUPT) ? GASPI_STATE_CORRUPT : GASPI_STATE_HEALTHY;
     return GASPI_SUCCESS;

@@ -4,6 +4,7 @@
 #include "lib/net/peer.h"
 #include "lib/net/route.h"
 #include "lib/net/rpc.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
 static void on_ping(const struct message *message)
@@ -24,7 +25,7 @@ gaspi_return_t ping_ignore_if_left(gaspi_rank_t rank, gaspi_return_t status)
 static gaspi_return_t ping(gaspi_rank_t rank, gaspi_timeout_t timeout)
 {
     if (rank >= runtime.job.rank_count)
-        return GASPI_ERR_INV_RANK;
+        return refuse_rank(rank);
     /* A reply left over from a ping that timed out must not pass for a sign of life. */
     if (peer_is(rank, PEER_CORRUPT | PEER_SILENT))
         return GASPI_ERROR;
@@ -35,6 +36,7 @@ static gaspi_return_t ping(gaspi_rank_t rank, gaspi_timeout_t timeout)
 #pragma weak gaspi_proc_ping = pgaspi_proc_ping
 gaspi_return_t pgaspi_proc_ping(gaspi_rank_t rank, gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     if (status != GASPI_SUCCESS)
         return status;
@@ -47,6 +49,7 @@ gaspi_return_t pgaspi_proc_ping(gaspi_rank_t rank, gaspi_timeout_t timeout)
 #pragma weak gaspi_connect = pgaspi_connect
 gaspi_return_t pgaspi_connect(gaspi_rank_t rank, gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(ping_ignore_if_left(rank, ping(rank, timeout)));
 }
@@ -54,7 +57,7 @@ gaspi_return_t pgaspi_connect(gaspi_rank_t rank, gaspi_timeout_t timeout)
 static gaspi_return_t disconnect(gaspi_rank_t rank)
 {
     if (rank >= runtime.job.rank_count)
-        return GASPI_ERR_INV_RANK;
+        return refuse_rank(rank);
     if (rank != runtime.job.rank)
         route_act(rank, PEER_ACTION_DISCONNECT);
     return GASPI_SUCCESS;
@@ -63,6 +66,7 @@ static gaspi_return_t disconnect(gaspi_rank_t rank)
 #pragma weak gaspi_disconnect = pgaspi_disconnect
 gaspi_return_t pgaspi_disconnect(gaspi_rank_t rank, gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     (void)timeout;
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(disconnect(rank));

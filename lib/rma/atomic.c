@@ -8,6 +8,7 @@
 #include "lib/net/peer.h"
 #include "lib/net/route.h"
 #include "lib/net/rpc.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 #include "lib/util/remote_access.h"
 
@@ -140,9 +141,9 @@ static gaspi_return_t perform(gaspi_rank_t rank, struct atomic_operands *operand
                               gaspi_timeout_t timeout)
 {
     if (!old)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the old value");
     if (rank >= runtime.job.rank_count)
-        return GASPI_ERR_INV_RANK;
+        return refuse_rank(rank);
     struct rpc_request request = {.type = MESSAGE_ATOMIC,
                                   .rank = rank,
                                   .key = operands,
@@ -155,8 +156,9 @@ static gaspi_return_t perform(gaspi_rank_t rank, struct atomic_operands *operand
     rcu_read_lock();
     gaspi_return_t status =
         remote_segment_get((gaspi_segment_id_t)operands->segment, rank, &remote);
-    if (status == GASPI_SUCCESS)
-        status = check_word(&remote->descriptor, operands->offset);
+    if (status == GASPI_SUCCESS && (status = check_word(&remote->descriptor, operands->offset)))
+        refusal_explain_range(status, operands->segment, rank, operands->offset, WORD,
+                              remote->size);
     if (status == GASPI_SUCCESS && atomic_is_for_cpu(remote, MESSAGE_ATOMIC)) {
         *old = apply(remote->data + operands->offset, operands->kind, operands->operand,
                      operands->desired);
@@ -181,6 +183,7 @@ static NOINLINE gaspi_return_t perform_slow(enum atomic_kind kind, gaspi_segment
                                             gaspi_timeout_t timeout)
 {
     rcu_read_unlock();
+    NOTE_CALL_OF(kind == ATOMIC_FETCH_ADD ? "gaspi_atomic_fetch_add" : "gaspi_atomic_compare_swap");
     struct atomic_operands operands = {.offset = offset,
                                        .operand = operand,
                                        .desired = desired,

@@ -8,6 +8,7 @@
 #include "lib/progress/waiter.h"
 #include "lib/rma/request/follower.h"
 #include "lib/state/config.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
 /* After a short wait, a wake-up that comes STORE_DELAY late would matter. */
@@ -65,14 +66,15 @@ static gaspi_return_t await_in(struct region *region, size_t first, size_t end,
 static gaspi_return_t await_any(gaspi_segment_id_t segment, size_t first, size_t count,
                                 gaspi_notification_id_t *found, gaspi_timeout_t timeout)
 {
+    NOTE_CALL_OF("gaspi_notify_waitsome");
     if (!found)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     struct region *region = region_hold(segment);
     if (!region)
-        return GASPI_ERR_INV_SEG;
+        return refuse_segment(segment);
     gaspi_return_t status = GASPI_SUCCESS;
     if (count && first + count > config.notification_num)
-        status = GASPI_ERR_INV_NOTIF_ID;
+        status = refuse_notification(first + count - 1, config.notification_num);
     else if (count)
         status = await_in(region, first, first + count, found, timeout);
     region_drop(region);
@@ -110,15 +112,16 @@ gaspi_return_t pgaspi_notify_waitsome(gaspi_segment_id_t segment, gaspi_notifica
 static gaspi_return_t reset(gaspi_segment_id_t segment, gaspi_notification_id_t id,
                             gaspi_notification_t *old)
 {
+    NOTE_CALL_OF("gaspi_notify_reset");
     if (routes.needs_notification_progress)
         routes_progress_notifications();
     gaspi_return_t status = GASPI_SUCCESS;
     rcu_read_lock();
     const struct region *region = region_find(segment);
     if (!region) {
-        status = runtime_is_up() ? GASPI_ERR_INV_SEG : GASPI_ERR_NOINIT;
+        status = runtime_is_up() ? refuse_segment(segment) : GASPI_ERR_NOINIT;
     } else if (id >= config.notification_num) {
-        status = GASPI_ERR_INV_NOTIF_ID;
+        status = refuse_notification(id, config.notification_num);
     } else {
         gaspi_notification_t value = notification_reset(region->notifications, id);
         if (old)
@@ -158,13 +161,16 @@ gaspi_return_t pgaspi_notify_reset(gaspi_segment_id_t segment, gaspi_notificatio
 static gaspi_return_t await_count(gaspi_segment_id_t segment, gaspi_notification_id_t id,
                                   gaspi_notification_t count, gaspi_timeout_t timeout)
 {
+    NOTE_CALL_OF("gaspix_notify_take");
     struct region *region = region_hold(segment);
     if (!region)
-        return GASPI_ERR_INV_SEG;
+        return refuse_segment(segment);
     struct waiter waiter =
         WAITER_FOR(timeout, "gaspix_notify_take on segment %u for notification %u to reach %u",
                    segment, id, count);
-    gaspi_return_t status = id < config.notification_num ? GASPI_SUCCESS : GASPI_ERR_INV_NOTIF_ID;
+    gaspi_return_t status = id < config.notification_num
+                                ? GASPI_SUCCESS
+                                : refuse_notification(id, config.notification_num);
     while (status == GASPI_SUCCESS) {
         unsigned flags = bring_up_to_date(region);
         if (notification_take(region->notifications, id, count))
@@ -193,19 +199,20 @@ gaspi_return_t gaspix_notify_take(gaspi_segment_id_t segment, gaspi_notification
 static gaspi_return_t locate(gaspi_segment_id_t segment, const gaspi_notification_t **slots)
 {
     if (!slots)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     annotations_allow_polling();
     rcu_read_lock();
     const struct region *region = region_find(segment);
     if (region)
         *slots = (const gaspi_notification_t *)region->notifications->slots;
     rcu_read_unlock();
-    return region ? GASPI_SUCCESS : GASPI_ERR_INV_SEG;
+    return region ? GASPI_SUCCESS : refuse_segment(segment);
 }
 
 gaspi_return_t gaspix_notification_ptr(gaspi_segment_id_t segment,
                                        const gaspi_notification_t **slots)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(locate(segment, slots));
 }

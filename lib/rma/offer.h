@@ -4,6 +4,7 @@
 #define FARSIDE_OFFER_H
 
 #include "lib/memory/region.h"
+#include "lib/state/refusal.h"
 
 /* The `detail` of an offer. Its body is the message, or a `struct loan`. */
 enum { OFFER_HAS_COPY, OFFER_LENDS };
@@ -31,6 +32,22 @@ static inline gaspi_return_t passive_buffer_locate(const struct passive_buffer *
     if (status == GASPI_SUCCESS)
         *address = region->data + buffer->offset;
     return status;
+}
+
+/* The same at the start of a call, which it refuses for a bad buffer. */
+static inline gaspi_return_t passive_buffer_check(const struct passive_buffer *buffer)
+{
+    if (!buffer->size)
+        return GASPI_SUCCESS;
+    gaspi_segment_id_t id = (gaspi_segment_id_t)buffer->segment;
+    const struct region *region = region_find(id);
+    if (!region)
+        return refuse_segment(id);
+    gaspi_return_t status =
+        range_check(buffer->offset, buffer->size, region->size, GASPI_ERR_INV_LOC_OFF);
+    return status ? refuse_range(status, id, runtime.job.rank, buffer->offset, buffer->size,
+                                 region->size)
+                  : status;
 }
 
 #endif

@@ -9,6 +9,7 @@
 #include "lib/net/rpc.h"
 #include "lib/rma/loan.h"
 #include "lib/rma/offer.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 #include "lib/util/spinlock.h"
 
@@ -184,8 +185,11 @@ static gaspi_return_t take_offer(const struct passive_buffer *buffer, gaspi_rank
     spinlock_lock(&lock, SIZE_MAX);
     struct offer *offer = status == GASPI_SUCCESS ? find_offer(&previous) : NULL;
     bool is_void = offer && is_lost(offer);
+    size_t excessive_size = 0;
+    gaspi_rank_t its_sender = 0;
     if (offer && !is_void && offer->size > buffer->size) {
-        status = GASPI_ERR_INV_COMMSIZE;
+        excessive_size = offer->size;
+        its_sender = offer->sender;
         offer = NULL;
     }
     bool must_borrow = offer && !is_void && !offer->data;
@@ -194,6 +198,10 @@ static gaspi_return_t take_offer(const struct passive_buffer *buffer, gaspi_rank
     else if (offer)
         remove_offer(previous);
     spinlock_unlock(&lock);
+    if (excessive_size)
+        status = REFUSAL(GASPI_ERR_INV_COMMSIZE,
+                         "the message of rank %u has %zu bytes, and the capacity is %zu",
+                         its_sender, excessive_size, (size_t)buffer->size);
     if (offer && !is_void && !must_borrow && address) {
         memcpy(address, offer->data, offer->size);
         is_void = is_lost(offer);
@@ -215,9 +223,8 @@ static gaspi_return_t take_offer(const struct passive_buffer *buffer, gaspi_rank
 
 static gaspi_return_t check_buffer(const struct passive_buffer *buffer)
 {
-    char *address;
     rcu_read_lock();
-    gaspi_return_t status = passive_buffer_locate(buffer, &address);
+    gaspi_return_t status = passive_buffer_check(buffer);
     rcu_read_unlock();
     return status;
 }
@@ -226,7 +233,7 @@ static gaspi_return_t receive(const struct passive_buffer *buffer, gaspi_rank_t 
                               gaspi_timeout_t timeout)
 {
     if (!sender)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the sender");
     struct waiter waiter = WAITER_FOR(timeout, "gaspi_passive_receive", 0);
     gaspi_return_t status = check_buffer(buffer);
     for (enum outcome outcome = NO_OFFER; status == GASPI_SUCCESS && outcome != OFFER_RECEIVED;) {
@@ -258,6 +265,7 @@ gaspi_return_t pgaspi_passive_receive(gaspi_segment_id_t segment, gaspi_offset_t
                                       gaspi_rank_t *sender, gaspi_size_t size,
                                       gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     struct passive_buffer buffer = {.segment = segment, .offset = offset, .size = size};
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(receive(&buffer, sender, timeout));

@@ -4,6 +4,7 @@
 #include "lib/rma/loan.h"
 #include "lib/rma/offer.h"
 #include "lib/state/config.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
 /* Unless a receive has taken a lent message by then, the sender sends a copy. Only then can it be
@@ -45,11 +46,11 @@ static gaspi_return_t issue_loan(const struct rpc_request *request, uint64_t rpc
  * timeout the program may change the buffer, while the message stays on offer. */
 static gaspi_return_t prepare(struct passive_send *send, gaspi_timeout_t timeout)
 {
-    char *address;
     rcu_read_lock();
-    gaspi_return_t status = passive_buffer_locate(&send->buffer, &address);
+    gaspi_return_t status = passive_buffer_check(&send->buffer);
     if (status == GASPI_SUCCESS && send->buffer.size > config.passive_transfer_size_max)
-        status = GASPI_ERR_INV_COMMSIZE;
+        status = refuse_size(send->buffer.size, "gaspi_passive_transfer_size_max",
+                             config.passive_transfer_size_max);
     struct region *region = region_find((gaspi_segment_id_t)send->buffer.segment);
     if (status == GASPI_SUCCESS && region && is_blocking(timeout) &&
         loan_pays(region, send->buffer.size, send->request.rank))
@@ -80,7 +81,7 @@ static gaspi_return_t send_buffer(struct passive_buffer buffer, gaspi_rank_t ran
                                   gaspi_timeout_t timeout)
 {
     if (rank >= runtime.job.rank_count)
-        return GASPI_ERR_INV_RANK;
+        return refuse_rank(rank);
     struct passive_send send = {.request = {.type = MESSAGE_OFFER,
                                             .rank = rank,
                                             .key = &buffer,
@@ -107,6 +108,7 @@ static gaspi_return_t send_buffer(struct passive_buffer buffer, gaspi_rank_t ran
 gaspi_return_t pgaspi_passive_send(gaspi_segment_id_t segment, gaspi_offset_t offset,
                                    gaspi_rank_t rank, gaspi_size_t size, gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     struct passive_buffer buffer = {.segment = segment, .offset = offset, .size = size};
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(send_buffer(buffer, rank, timeout));

@@ -108,7 +108,6 @@ static NOINLINE gaspi_return_t write_resolved_slow(const struct queue *queue,
                                                    const struct remote_segment *remote,
                                                    size_t remote_offset, size_t size)
 {
-    this_call = (struct call_site){.function = "gaspi_write"};
     return write_slow(local->descriptor.id, local_offset, remote->rank, remote->descriptor.id,
                       remote_offset, size, (gaspi_queue_id_t)(queue - queues));
 }
@@ -118,14 +117,23 @@ static NOINLINE gaspi_return_t read_resolved_slow(const struct queue *queue,
                                                   const struct remote_segment *remote,
                                                   size_t remote_offset, size_t size)
 {
-    this_call = (struct call_site){.function = "gaspi_read"};
     return read_slow(local->descriptor.id, local_offset, remote->rank, remote->descriptor.id,
                      remote_offset, size, (gaspi_queue_id_t)(queue - queues));
 }
 
-static NOINLINE gaspi_return_t write_resolved(struct queue *queue, const struct region *local,
-                                              size_t local_offset, struct remote_segment *remote,
-                                              size_t remote_offset, size_t size)
+/* A copy of a fast path for each call that takes it, since no register is left for its name. */
+#define RESOLVED(name, body, function)                                                             \
+    static NOINLINE gaspi_return_t name(struct queue *queue, const struct region *local,           \
+                                        size_t local_offset, struct remote_segment *remote,        \
+                                        size_t remote_offset, size_t size)                         \
+    {                                                                                              \
+        return body(function, queue, local, local_offset, remote, remote_offset, size);            \
+    }
+
+static ALWAYS_INLINE gaspi_return_t write_as(const char *function, struct queue *queue,
+                                             const struct region *local, size_t local_offset,
+                                             struct remote_segment *remote, size_t remote_offset,
+                                             size_t size)
 {
     if (transfer_is_valid(local, local_offset, remote, remote_offset, size)) {
         unsigned index = remote->transport_index;
@@ -140,8 +148,12 @@ static NOINLINE gaspi_return_t write_resolved(struct queue *queue, const struct 
                                                             remote_offset, size));
         }
     }
+    NOTE_CALL_OF(function);
     return write_resolved_slow(queue, local, local_offset, remote, remote_offset, size);
 }
+
+RESOLVED(write_resolved, write_as, "gaspi_write")
+RESOLVED(post_write_resolved, write_as, "gaspix_post")
 
 #pragma weak gaspi_write = pgaspi_write
 gaspi_return_t pgaspi_write(gaspi_segment_id_t local_id, gaspi_offset_t local_offset,
@@ -159,9 +171,10 @@ gaspi_return_t pgaspi_write(gaspi_segment_id_t local_id, gaspi_offset_t local_of
     return write_slow(local_id, local_offset, rank, remote_id, remote_offset, size, queue_id);
 }
 
-static NOINLINE gaspi_return_t read_resolved(struct queue *queue, const struct region *local,
-                                             size_t local_offset, struct remote_segment *remote,
-                                             size_t remote_offset, size_t size)
+static ALWAYS_INLINE gaspi_return_t read_as(const char *function, struct queue *queue,
+                                            const struct region *local, size_t local_offset,
+                                            struct remote_segment *remote, size_t remote_offset,
+                                            size_t size)
 {
     if (transfer_is_valid(local, local_offset, remote, remote_offset, size)) {
         unsigned index = remote->transport_index;
@@ -176,8 +189,12 @@ static NOINLINE gaspi_return_t read_resolved(struct queue *queue, const struct r
                                                            remote_offset, size));
         }
     }
+    NOTE_CALL_OF(function);
     return read_resolved_slow(queue, local, local_offset, remote, remote_offset, size);
 }
+
+RESOLVED(read_resolved, read_as, "gaspi_read")
+RESOLVED(post_read_resolved, read_as, "gaspix_post")
 
 #pragma weak gaspi_read = pgaspi_read
 gaspi_return_t pgaspi_read(gaspi_segment_id_t local_id, gaspi_offset_t local_offset,
@@ -345,7 +362,7 @@ static NOINLINE gaspi_return_t post_resolved(const gaspix_request_t *request, st
     rcu_read_unlock();
     if (is_done)
         return GASPI_SUCCESS;
-    this_call = (struct call_site){.function = "gaspix_post"};
+    NOTE_CALL_OF("gaspix_post");
     return request_submit(request, (gaspi_queue_id_t)(queue - queues), timeout);
 }
 
@@ -365,10 +382,10 @@ gaspi_return_t gaspix_post(const gaspix_request_t *request, gaspi_queue_id_t que
     const struct region *local =
         request->data || request->arrived.value ? NULL : region_find(request->local.segment);
     if (request->action == GASPIX_WRITE && local)
-        return write_resolved(queue, local, request->local.offset, remote, request->remote.offset,
-                              request->size);
+        return post_write_resolved(queue, local, request->local.offset, remote,
+                                   request->remote.offset, request->size);
     if (request->action == GASPIX_READ && local)
-        return read_resolved(queue, local, request->local.offset, remote, request->remote.offset,
-                             request->size);
+        return post_read_resolved(queue, local, request->local.offset, remote,
+                                  request->remote.offset, request->size);
     return post_resolved(request, queue, timeout, remote);
 }

@@ -5,6 +5,7 @@
 #include "lib/rma/queue.h"
 #include "lib/rma/tags.h"
 #include "lib/state/config.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
 /* A posting call's arguments, as the program gave them. */
@@ -24,6 +25,25 @@ struct posting {
     gaspi_notification_t value;
 };
 
+/* A bad offset on either side goes before a bad size. */
+static COLD gaspi_return_t refuse_transfer(const struct transfer *transfer)
+{
+    const struct region *local = transfer->local;
+    const struct remote_segment *remote = transfer->remote;
+    size_t size = transfer->size;
+    gaspi_return_t here =
+        range_check(transfer->local_offset, size, local->size, GASPI_ERR_INV_LOC_OFF);
+    gaspi_return_t there =
+        range_check(transfer->remote_offset, size, remote->size, GASPI_ERR_INV_REM_OFF);
+    if (here == GASPI_ERR_INV_LOC_OFF || (here && there != GASPI_ERR_INV_REM_OFF))
+        return refuse_range(here, local->descriptor.id, runtime.job.rank, transfer->local_offset,
+                            size, local->size);
+    if (there)
+        return refuse_range(there, remote->descriptor.id, remote->rank, transfer->remote_offset,
+                            size, remote->size);
+    return refuse_size(size, "gaspi_transfer_size_max", config.transfer_size_max);
+}
+
 static gaspi_return_t resolve_transfer(const struct posting *posting, unsigned element,
                                        struct transfer *transfer)
 {
@@ -32,19 +52,15 @@ static gaspi_return_t resolve_transfer(const struct posting *posting, unsigned e
                                   .remote_offset = posting->remote_offsets[element],
                                   .size = posting->sizes[element]};
     if (!transfer->local)
-        return GASPI_ERR_INV_SEG;
+        return refuse_segment(posting->local_ids[element]);
     gaspi_return_t status =
         remote_segment_get(posting->remote_ids[element], posting->rank, &transfer->remote);
     if (status != GASPI_SUCCESS)
         return status;
-    if (transfer->local_offset >= transfer->local->size)
-        return GASPI_ERR_INV_LOC_OFF;
-    if (transfer->remote_offset >= transfer->remote->size)
-        return GASPI_ERR_INV_REM_OFF;
     bool fits = transfer->size <= config.transfer_size_max &&
                 range_fits(transfer->local_offset, transfer->size, transfer->local->size) &&
                 range_fits(transfer->remote_offset, transfer->size, transfer->remote->size);
-    return fits ? GASPI_SUCCESS : GASPI_ERR_INV_COMMSIZE;
+    return fits ? GASPI_SUCCESS : refuse_transfer(transfer);
 }
 
 static gaspi_return_t resolve_notification(const struct posting *posting, struct request *request)
@@ -53,7 +69,7 @@ static gaspi_return_t resolve_notification(const struct posting *posting, struct
     if (posting->opcode == OPCODE_WRITE)
         status = remote_segment_get(posting->notified_id, posting->rank, &request->notified_remote);
     else if (!(request->notified_region = region_find(posting->notified_id)))
-        status = GASPI_ERR_INV_SEG;
+        status = refuse_segment(posting->notified_id);
     request->id = posting->id;
     request->value = posting->value;
     return status;
@@ -105,19 +121,21 @@ static gaspi_return_t post_in_section(struct queue *queue, const struct posting 
 static gaspi_return_t check_and_post(const struct posting *posting)
 {
     if (posting->count > TRANSFER_LIST_MAX)
-        return GASPI_ERR_INV_NUM;
+        return REFUSAL(GASPI_ERR_INV_NUM, "the list has %u elements, and the most is %d",
+                       posting->count, TRANSFER_LIST_MAX);
     if (posting->count && !(posting->local_ids && posting->local_offsets && posting->remote_ids &&
                             posting->remote_offsets && posting->sizes))
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("one of the lists");
     if (posting->rank >= runtime.job.rank_count)
-        return GASPI_ERR_INV_RANK;
+        return refuse_rank(posting->rank);
     struct queue *queue = queue_find(posting->queue);
     if (!queue)
-        return GASPI_ERR_INV_QUEUE;
+        return refuse_queue(posting->queue);
     if (posting->notifies && posting->id >= config.notification_num)
-        return GASPI_ERR_INV_NOTIF_ID;
+        return refuse_notification(posting->id, config.notification_num);
     if (posting->notifies && !posting->value)
-        return GASPI_ERR_INV_NOTIF_VAL;
+        return REFUSAL(GASPI_ERR_INV_NOTIF_VAL,
+                       "the value for notification %u is 0, which means unset", posting->id);
 
     if (posting->tag == GASPI_TAG_NULL)
         queue_read_lock(queue);
@@ -154,7 +172,8 @@ static gaspi_return_t submit(gaspi_operation_type_t operation, struct posting *p
 {
     const struct posting_kind *kind = kind_of(operation);
     if (!kind || kind->is_list != posting->is_list)
-        return runtime_is_up() ? GASPI_ERROR : GASPI_ERR_NOINIT;
+        return runtime_is_up() ? REFUSAL(GASPI_ERROR, "it has no operation %u", operation)
+                               : GASPI_ERR_NOINIT;
     posting->opcode = kind->opcode;
     posting->notifies = kind->notifies;
     if (kind->opcode == OPCODE_READ)
@@ -167,11 +186,12 @@ static gaspi_return_t submit(gaspi_operation_type_t operation, struct posting *p
 gaspi_return_t pgaspi_operation_get_num_requests(gaspi_operation_type_t operation,
                                                  gaspi_number_t elements, gaspi_number_t *requests)
 {
+    NOTE_CALL();
     (void)elements;
     if (!requests)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     if (!kind_of(operation))
-        return GASPI_ERROR;
+        return REFUSAL(GASPI_ERROR, "there is no operation %u", operation);
     *requests = 1;
     return GASPI_SUCCESS;
 }

@@ -1,6 +1,7 @@
 #include "lib/rma/queue_table.h"
 
 #include "lib/rma/tags.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -26,7 +27,7 @@ void queues_create_configured(void)
 static gaspi_return_t create(gaspi_queue_id_t *id)
 {
     if (!id)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     pthread_mutex_lock(&table_lock);
     gaspi_queue_id_t unused = 0;
     while (queue_find(unused))
@@ -35,7 +36,7 @@ static gaspi_return_t create(gaspi_queue_id_t *id)
         start_queue(&queues[unused]);
     pthread_mutex_unlock(&table_lock);
     if (unused == QUEUE_MAX)
-        return GASPI_ERROR;
+        return REFUSAL(GASPI_ERROR, "all %d queues exist already", QUEUE_MAX);
     *id = unused;
     return GASPI_SUCCESS;
 }
@@ -43,6 +44,7 @@ static gaspi_return_t create(gaspi_queue_id_t *id)
 #pragma weak gaspi_queue_create = pgaspi_queue_create
 gaspi_return_t pgaspi_queue_create(gaspi_queue_id_t *id, gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     (void)timeout;
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(create(id));
@@ -52,19 +54,21 @@ gaspi_return_t pgaspi_queue_create(gaspi_queue_id_t *id, gaspi_timeout_t timeout
 #pragma weak gaspi_queue_delete = pgaspi_queue_delete
 gaspi_return_t pgaspi_queue_delete(gaspi_queue_id_t id)
 {
+    NOTE_CALL();
     if (!runtime_is_up())
         return GASPI_ERR_NOINIT;
     bool existed = id < QUEUE_MAX && atomic_exchange(&queues[id].limit, 0) != 0;
-    return existed ? GASPI_SUCCESS : GASPI_ERR_INV_QUEUE;
+    return existed ? GASPI_SUCCESS : refuse_queue(id);
 }
 
 #pragma weak gaspi_queue_num = pgaspi_queue_num
 gaspi_return_t pgaspi_queue_num(gaspi_number_t *count)
 {
+    NOTE_CALL();
     if (!runtime_is_up())
         return GASPI_ERR_NOINIT;
     if (!count)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     *count = 0;
     for (unsigned id = 0; id < QUEUE_MAX; id++)
         *count += queues[id].limit != 0;
@@ -74,10 +78,11 @@ gaspi_return_t pgaspi_queue_num(gaspi_number_t *count)
 #pragma weak gaspi_queue_size = pgaspi_queue_size
 gaspi_return_t pgaspi_queue_size(gaspi_queue_id_t id, gaspi_number_t *size)
 {
+    NOTE_CALL();
     if (!runtime_is_up())
         return GASPI_ERR_NOINIT;
     if (!size)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     const struct queue *queue = queue_find(id);
     if (!queue)
         return GASPI_ERR_INV_QUEUE;

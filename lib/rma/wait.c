@@ -6,6 +6,7 @@
 #include "lib/rma/queue.h"
 #include "lib/rma/tags.h"
 #include "lib/state/config.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
 static void flush(struct queue *queue)
@@ -76,7 +77,7 @@ static gaspi_return_t complete(gaspi_queue_id_t id, gaspi_timeout_t timeout, boo
 {
     struct queue *queue = queue_find(id);
     if (!queue)
-        return GASPI_ERR_INV_QUEUE;
+        return refuse_queue(id);
     uint64_t freed = queue_count_freed(queue);
     uint64_t posted = queue->posted;
     struct waiter waiter = WAITER_FOR(
@@ -100,6 +101,7 @@ static gaspi_return_t complete(gaspi_queue_id_t id, gaspi_timeout_t timeout, boo
 
 static NOINLINE gaspi_return_t wait_slow(gaspi_queue_id_t id, gaspi_timeout_t timeout)
 {
+    NOTE_CALL_OF("gaspi_wait");
     gaspi_return_t status = runtime_enter_as(sanitizer ? annotations_order_of_wait() : ORDER_ALL);
     return status ? status : runtime_leave(complete(id, timeout, true));
 }
@@ -121,6 +123,7 @@ gaspi_return_t pgaspi_wait(gaspi_queue_id_t id, gaspi_timeout_t timeout)
 #pragma weak gaspi_queue_purge = pgaspi_queue_purge
 gaspi_return_t pgaspi_queue_purge(gaspi_queue_id_t id, gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(complete(id, timeout, false));
 }
@@ -157,15 +160,15 @@ static gaspi_return_t await_tags(gaspi_queue_id_t id, gaspi_number_t room, gaspi
                                  gaspi_timeout_t timeout)
 {
     if (!count || !tags || !statuses)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("a result");
     if (!room)
-        return GASPI_ERR_INV_NUM;
+        return REFUSAL(GASPI_ERR_INV_NUM, "there is room for 0 requests");
     struct waiter waiter = WAITER_FOR(timeout, "gaspi_request_wait on queue %u", id);
     gaspi_return_t status = GASPI_SUCCESS;
     while (status == GASPI_SUCCESS) {
         struct queue *queue = queue_find(id);
         if (!queue)
-            return GASPI_ERR_INV_QUEUE;
+            return refuse_queue(id);
         bool has_no_plain = reap_plain(queue);
         bool has_no_tagged;
         *count = tags_take(queue, room, tags, statuses, &has_no_tagged);
@@ -181,6 +184,7 @@ gaspi_return_t pgaspi_request_wait(gaspi_queue_id_t id, gaspi_number_t room, gas
                                    gaspi_tag_t *tags, gaspi_status_t *statuses,
                                    gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(await_tags(id, room, count, tags, statuses, timeout));
 }

@@ -9,13 +9,17 @@
 #include "common/fd.h"
 #include "common/log.h"
 #include "common/topology.h"
+#include "lib/state/refusal.h"
 
 enum { NUMA_NODE_MAX = 15 };
 
 #pragma weak gaspi_set_socket_affinity = pgaspi_set_socket_affinity
 gaspi_return_t pgaspi_set_socket_affinity(gaspi_uchar node)
 {
-    hwloc_topology_t topology = node <= NUMA_NODE_MAX ? topology_load(false) : NULL;
+    NOTE_CALL();
+    if (node > NUMA_NODE_MAX)
+        return REFUSAL(GASPI_ERROR, "NUMA node %u is above the last, %d", node, NUMA_NODE_MAX);
+    hwloc_topology_t topology = topology_load(false);
     if (!topology)
         return GASPI_ERROR;
     hwloc_obj_t found = hwloc_get_numanode_obj_by_os_index(topology, node);
@@ -24,6 +28,8 @@ gaspi_return_t pgaspi_set_socket_affinity(gaspi_uchar node)
         log_line(
             "cannot pin a thread to NUMA node %d: %m; choose a node whose CPUs the job may use",
             node);
+    if (!found)
+        refusal_explain(GASPI_ERROR, "this host has no NUMA node %u", node);
     hwloc_topology_destroy(topology);
     return is_pinned ? GASPI_SUCCESS : GASPI_ERROR;
 }
@@ -57,12 +63,13 @@ void affinity_pin_if_asked(gaspi_rank_t local_rank)
 #pragma weak gaspi_numa_socket = pgaspi_numa_socket
 gaspi_return_t pgaspi_numa_socket(gaspi_uchar *node)
 {
+    NOTE_CALL();
     gaspi_rank_t local_rank;
     gaspi_return_t status = pgaspi_proc_local_rank(&local_rank);
     if (status != GASPI_SUCCESS)
         return status;
     if (!node)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     if (!is_pinning_wanted())
         return GASPI_ERR_ENV;
     *node = (gaspi_uchar)local_rank;

@@ -4,6 +4,7 @@
 
 #include "common/common.h"
 #include "common/shortage.h"
+#include "lib/state/refusal.h"
 
 static char *const texts[] = {
     [GASPI_SUCCESS] = "success",
@@ -46,17 +47,24 @@ gaspi_string_t pgaspi_error_str(gaspi_return_t code)
     return (size_t)code < COUNT_OF(texts) ? texts[code] : "unknown return code";
 }
 
+static gaspi_return_t copy_text(gaspi_return_t code, gaspi_string_t *text)
+{
+    if (!text)
+        return refuse_null("the result");
+    *text = strdup(pgaspi_error_str(code));
+    return *text ? GASPI_SUCCESS : out_of_memory("a text");
+}
+
 #pragma weak gaspi_print_error = pgaspi_print_error
 gaspi_return_t pgaspi_print_error(gaspi_return_t code, gaspi_string_t *text)
 {
-    if (!text)
-        return GASPI_ERR_NULLPTR;
-    *text = strdup(pgaspi_error_str(code));
-    return *text ? GASPI_SUCCESS : out_of_memory("a text");
+    NOTE_CALL();
+    return copy_text(code, text);
 }
 
 #pragma weak gaspi_error_message = pgaspi_error_message
 gaspi_return_t pgaspi_error_message(gaspi_return_t code, gaspi_string_t *text)
 {
-    return pgaspi_print_error(code, text);
+    NOTE_CALL();
+    return copy_text(code, text);
 }

@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "common/settings.h"
 #include "lib/state/answer.h"
+#include "lib/state/refusal.h"
 
 _Atomic bool statistics_are_kept;
 
@@ -47,8 +48,9 @@ gaspi_return_t pgaspi_statistic_counter_info(gaspi_statistic_counter_t counter,
                                              gaspi_string_t *name, gaspi_string_t *description,
                                              gaspi_number_t *level)
 {
+    NOTE_CALL();
     if (!argument || !name || !description || !level)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("a result");
     if (counter >= COUNTER_COUNT)
         return GASPI_ERROR;
     *argument = GASPI_STATISTIC_ARGUMENT_NONE;
@@ -58,36 +60,47 @@ gaspi_return_t pgaspi_statistic_counter_info(gaspi_statistic_counter_t counter,
     return GASPI_SUCCESS;
 }
 
+static gaspi_return_t check(gaspi_statistic_counter_t counter)
+{
+    return counter < COUNTER_COUNT
+               ? GASPI_SUCCESS
+               : REFUSAL(GASPI_ERROR, "counter %u is not below gaspi_statistic_counter_max, %d",
+                         counter, COUNTER_COUNT);
+}
+
 #pragma weak gaspi_statistic_counter_get = pgaspi_statistic_counter_get
 gaspi_return_t pgaspi_statistic_counter_get(gaspi_statistic_counter_t counter,
                                             gaspi_number_t argument, unsigned long *value)
 {
+    NOTE_CALL();
     (void)argument;
     if (!value)
-        return GASPI_ERR_NULLPTR;
-    if (counter >= COUNTER_COUNT)
-        return GASPI_ERROR;
-    *value = 0;
-    return GASPI_SUCCESS;
+        return refuse_null("the result");
+    gaspi_return_t status = check(counter);
+    if (status == GASPI_SUCCESS)
+        *value = 0;
+    return status;
 }
 
 #pragma weak gaspi_statistic_counter_get_f = pgaspi_statistic_counter_get_f
 gaspi_return_t pgaspi_statistic_counter_get_f(gaspi_statistic_counter_t counter,
                                               gaspi_number_t argument, float *milliseconds)
 {
+    NOTE_CALL();
+    (void)argument;
     if (!milliseconds)
-        return GASPI_ERR_NULLPTR;
-    unsigned long value;
-    gaspi_return_t status = pgaspi_statistic_counter_get(counter, argument, &value);
+        return refuse_null("the result");
+    gaspi_return_t status = check(counter);
     if (status == GASPI_SUCCESS)
-        *milliseconds = (float)value;
+        *milliseconds = 0;
     return status;
 }
 
 #pragma weak gaspi_statistic_counter_reset = pgaspi_statistic_counter_reset
 gaspi_return_t pgaspi_statistic_counter_reset(gaspi_statistic_counter_t counter)
 {
-    return counter < COUNTER_COUNT ? GASPI_SUCCESS : GASPI_ERROR;
+    NOTE_CALL();
+    return check(counter);
 }
 
 #pragma weak gaspi_statistic_verbosity_level = pgaspi_statistic_verbosity_level

@@ -10,6 +10,7 @@
 #include "common/fd.h"
 #include "common/log.h"
 #include "lib/state/answer.h"
+#include "lib/state/refusal.h"
 #include "lib/util/futex_event.h"
 #include "lib/util/sanitizer.h"
 
@@ -37,8 +38,9 @@ static _Thread_local int own_id;
 
 gaspi_return_t gaspi_threads_get_num_cores(int *count)
 {
+    NOTE_CALL();
     if (!count)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     cpu_set_t mask[CPU_MAX / CPU_SETSIZE];
     if (sched_getaffinity(0, sizeof mask, mask) != 0)
         return GASPI_ERROR;
@@ -48,7 +50,10 @@ gaspi_return_t gaspi_threads_get_num_cores(int *count)
 
 gaspi_return_t gaspi_threads_init_user(unsigned count)
 {
-    if (count == 0 || team.size != 0)
+    NOTE_CALL();
+    if (count == 0)
+        return REFUSAL(GASPI_ERROR, "a team cannot have 0 threads");
+    if (team.size != 0)
         return GASPI_ERROR;
     int cores;
     team.may_spin =
@@ -61,8 +66,9 @@ gaspi_return_t gaspi_threads_init_user(unsigned count)
 
 gaspi_return_t gaspi_threads_init(int *count)
 {
+    NOTE_CALL();
     if (!count)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     int cores;
     gaspi_return_t status = gaspi_threads_get_num_cores(&cores);
     if (status == GASPI_SUCCESS)
@@ -79,10 +85,11 @@ gaspi_return_t gaspi_threads_term(void)
 
 gaspi_return_t gaspi_threads_run(void *(*function)(void *), void *argument)
 {
+    NOTE_CALL();
     if (!function)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the function");
     if (team.size == 0)
-        return GASPI_ERROR;
+        return REFUSAL(GASPI_ERROR, "there is no team; call gaspi_threads_init first");
     pthread_t thread;
     int cause = pthread_create(&thread, NULL, function, argument);
     if (cause) {
@@ -100,8 +107,9 @@ gaspi_return_t gaspi_threads_register(int *id)
 
 gaspi_return_t gaspi_threads_get_tid(int *id)
 {
+    NOTE_CALL();
     if (!id)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     if (team.size == 0)
         return GASPI_ERROR;
     *id = own_id;
@@ -110,8 +118,9 @@ gaspi_return_t gaspi_threads_get_tid(int *id)
 
 gaspi_return_t gaspi_threads_get_total(int *count)
 {
+    NOTE_CALL();
     if (!count)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the result");
     if (team.size == 0)
         return GASPI_ERROR;
     *count = (int)team.size;

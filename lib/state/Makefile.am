@@ -4,5 +4,7 @@ libruntime_la_SOURCES += \
 	lib/state/config.c \
 	lib/state/config.h \
 	lib/state/job_info.h \
+	lib/state/refusal.c \
+	lib/state/refusal.h \
 	lib/state/runtime.c \
 	lib/state/runtime.h

@@ -4,8 +4,11 @@
 
 #include <GASPI_types.h>
 
-/* Stores the value, and gives the call's return code. The value is not evaluated for NULL. */
+#include "lib/state/refusal.h"
+
+/* In the exported function itself: stores the value, and gives the call's return code. The value is
+ * not evaluated for NULL. */
 #define ANSWER(pointer, value)                                                                     \
-    ((pointer) ? (*(pointer) = (value), GASPI_SUCCESS) : GASPI_ERR_NULLPTR)
+    ((pointer) ? (*(pointer) = (value), GASPI_SUCCESS) : (NOTE_CALL(), refuse_null("the result")))
 
 #endif

@@ -14,6 +14,8 @@ extern INTERNAL THREAD_LOCAL struct call_site this_call;
 
 /* In the exported function itself. */
 #define NOTE_CALL() ((void)(this_call = (struct call_site){__func__, __builtin_return_address(0)}))
+/* In a slow path that it jumps to, where the caller is unknown. */
+#define NOTE_CALL_OF(name) ((void)(this_call = (struct call_site){.function = (name)}))
 
 static inline const char *call_name(struct call_site site)
 {

@@ -6,6 +6,7 @@
 #include <limits.h>
 
 #include "lib/state/answer.h"
+#include "lib/state/refusal.h"
 
 enum {
     SN_PORT_MIN = 1024,
@@ -56,9 +57,14 @@ size_t config_allreduce_bytes(void)
     return larger(config.allreduce_buf_size, sizeof(double) * config.allreduce_elem_max);
 }
 
-static bool is_between(unsigned value, unsigned least, unsigned most)
+static bool is_between(const char *field, unsigned long value, unsigned long least,
+                       unsigned long most)
 {
-    return value >= least && value <= most;
+    if (value >= least && value <= most)
+        return true;
+    refusal_explain(GASPI_ERR_CONFIG, "%s is %lu, and must be from %lu to %lu", field, value, least,
+                    most);
+    return false;
 }
 
 /* A transport's parameters count only if its network is chosen. */
@@ -76,23 +82,26 @@ static bool is_device_valid(gaspi_network_t network, const gaspi_dev_config_t *d
 
 static bool is_valid(const gaspi_config_t *wanted)
 {
-    return is_between(wanted->sn_port, SN_PORT_MIN, SN_PORT_MAX) &&
-           is_between(wanted->queue_size_max, 1, QUEUE_SIZE_LIMIT) &&
-           is_between(wanted->queue_num, 1, QUEUE_MAX) &&
-           is_between(wanted->segment_max, 1, SEGMENT_LIMIT) &&
-           is_between(wanted->rw_list_elem_max, 1, TRANSFER_LIST_MAX) &&
-           wanted->transfer_size_max <= TRANSFER_SIZE_LIMIT &&
-           wanted->passive_transfer_size_max <= PASSIVE_SIZE_LIMIT &&
-           is_device_valid(wanted->network, &wanted->dev_config);
+#define IS_BETWEEN(field, least, most) is_between(#field, wanted->field, least, most)
+    return IS_BETWEEN(sn_port, SN_PORT_MIN, SN_PORT_MAX) &&
+           IS_BETWEEN(queue_size_max, 1, QUEUE_SIZE_LIMIT) && IS_BETWEEN(queue_num, 1, QUEUE_MAX) &&
+           IS_BETWEEN(segment_max, 1, SEGMENT_LIMIT) &&
+           IS_BETWEEN(rw_list_elem_max, 1, TRANSFER_LIST_MAX) &&
+           IS_BETWEEN(transfer_size_max, 0, TRANSFER_SIZE_LIMIT) &&
+           IS_BETWEEN(passive_transfer_size_max, 0, PASSIVE_SIZE_LIMIT);
 }
 
 #pragma weak gaspi_config_set = pgaspi_config_set
 gaspi_return_t pgaspi_config_set(gaspi_config_t wanted)
 {
+    NOTE_CALL();
     if (is_frozen)
-        return GASPI_ERR_INITED;
+        return REFUSAL(GASPI_ERR_INITED, "the configuration cannot change after gaspi_proc_init");
     if (!is_valid(&wanted))
         return GASPI_ERR_CONFIG;
+    if (!is_device_valid(wanted.network, &wanted.dev_config))
+        return REFUSAL(GASPI_ERR_CONFIG, "a parameter in dev_config is out of range for network %u",
+                       wanted.network);
     wanted.group_max = (gaspi_number_t)larger(1, smaller(wanted.group_max, GROUP_LIMIT));
     wanted.user_net = config.user_net || wanted.network != config.network;
     wanted.dev_config.network_type = config.dev_config.network_type;

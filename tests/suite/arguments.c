@@ -10,6 +10,8 @@
 #include <link.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "tests/suite/interface.h"
 #include "tests/suite/suite.h"
@@ -266,6 +268,51 @@ static void observe(struct state *state)
     gaspi_threads_get_total(&state->team_size);
 }
 
+/* Programs provoke these in normal use, or else the failure has a line of another kind. */
+static bool is_unexplained(const struct function *function, gaspi_return_t code)
+{
+    static const struct {
+        gaspi_return_t code;
+        const char *functions; /* NULL for all */
+    } results[] = {{GASPI_SUCCESS, NULL},
+                   {GASPI_ERR_NOINIT, NULL},
+                   {GASPI_ERR_MEMALLOC, NULL},
+                   {GASPI_ERR_INITED, "proc_init"},
+                   {GASPI_ERR_INV_SEG, "segment_ptr segment_size"},
+                   {GASPI_ERR_INV_GROUP, "group_size group_ranks"},
+                   {GASPI_ERR_INV_GROUP,
+                    "threads_sync_all"} /* refused by gaspi_barrier, which has had its line */,
+                   {GASPI_ERR_INV_QUEUE, "queue_size"},
+                   {GASPI_ERROR, "statistic_counter_info segment_bind segment_use"}};
+    for (size_t i = 0; i < COUNT(results); i++)
+        if (results[i].code == code &&
+            (!results[i].functions ||
+             occurrences(results[i].functions, function->name, strlen(function->name))))
+            return true;
+    return false;
+}
+
+/* Only the first refusal with each code gets a line, which names the function. */
+static gaspi_return_t call_and_read_stderr(const char *place, const struct function *function)
+{
+    static uint64_t explained[COUNT(functions)]; /* a bit for each code */
+    int file = memfd_create("stderr", MFD_CLOEXEC), saved = dup(STDERR_FILENO);
+    EXPECT(dup2(file, STDERR_FILENO) == STDERR_FILENO);
+    gaspi_return_t code = function->call();
+    EXPECT(dup2(saved, STDERR_FILENO) == STDERR_FILENO);
+    char text[1024] = "", lead[96];
+    EXPECT(pread(file, text, sizeof text - 1, 0) >= 0);
+    close(file);
+    close(saved);
+    snprintf(lead, sizeof lead, ": %s%s returns GASPI_ERR", function->prefix, function->name);
+    uint64_t bit = UINT64_C(1) << ((unsigned)code % 64);
+    bool is_due = !is_unexplained(function, code) && !(explained[function - functions] & bit);
+    explained[function - functions] |= bit;
+    if (is_due ? !strstr(text, lead) || strchr(text, '\n')[1] : strstr(text, " returns ") != NULL)
+        fail(place, "stderr has '%s'", text);
+    return code;
+}
+
 static void try(const struct function *function, enum phase phase, const char *what,
                 gaspi_return_t expected)
 {
@@ -277,7 +324,7 @@ static void try(const struct function *function, enum phase phase, const char *w
     observe(&before);
     memset(&out, UNTOUCHED, sizeof out);
     pointers_seen = 0;
-    expect_code(place, "the call", function->call(), expected);
+    expect_code(place, "the call", call_and_read_stderr(place, function), expected);
     observe(&after);
     if (memcmp((char *)&before, (char *)&after, sizeof before) != 0)
         fail(place, "the call had an effect");

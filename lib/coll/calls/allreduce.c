@@ -144,7 +144,7 @@ static gaspi_return_t resume(struct collective *collective, const struct reducti
         open->element_size != reduction->reducer.element_size ||
         (!collective->uses_copy && (reduction->send != collective->arguments.input ||
                                     reduction->receive != collective->arguments.output)))
-        return GASPI_ERR_ACTIVE_COLL;
+        return refuse_while_open();
     adopt_operator(open, &reduction->reducer);
     return GASPI_SUCCESS;
 }
@@ -171,7 +171,7 @@ static ALWAYS_INLINE gaspi_return_t reduce_on(gaspi_group_t group,
                                               const struct reduction *reduction)
 {
     if (reduction->size && (!reduction->send || !reduction->receive))
-        return GASPI_ERR_NULLPTR;
+        return refuse_null(reduction->send ? "the result" : "the input");
     struct waiter waiter =
         WAITER_FOR(reduction->reducer.timeout,
                    reduction->reducer.kernel ? "gaspi_allreduce on group %u"
@@ -197,9 +197,11 @@ gaspi_return_t pgaspi_allreduce(gaspi_pointer_t send, gaspi_pointer_t receive, g
         return status;
     const struct kernel *kernel = kernel_find(operation, type);
     if (!kernel)
-        return runtime_leave_fast(GASPI_ERROR);
+        return runtime_leave_fast(refuse_operation(operation, type));
     if (count > config.allreduce_elem_max)
-        return runtime_leave_fast(GASPI_ERR_INV_NUM);
+        return runtime_leave_fast(REFUSAL(GASPI_ERR_INV_NUM,
+                                          "%u elements exceed gaspi_allreduce_elem_max, %u", count,
+                                          config.allreduce_elem_max));
     struct reduction reduction = {
         .send = send,
         .receive = receive,
@@ -220,12 +222,15 @@ gaspi_return_t pgaspi_allreduce_user(gaspi_pointer_t send, gaspi_pointer_t recei
     if (status != GASPI_SUCCESS)
         return status;
     if (!function)
-        return runtime_leave_fast(GASPI_ERR_NULLPTR);
+        return runtime_leave_fast(refuse_null("the operator"));
     size_t size;
     if (__builtin_mul_overflow(count, element_size, &size) || size > config_allreduce_bytes() ||
-        size > SIZE_MAX / 8)
-        return runtime_leave_fast(count > config.allreduce_elem_max ? GASPI_ERR_INV_NUM
-                                                                    : GASPI_ERR_INV_SIZE);
+        size > SIZE_MAX / 8) {
+        status = count > config.allreduce_elem_max ? GASPI_ERR_INV_NUM : GASPI_ERR_INV_SIZE;
+        return runtime_leave_fast(
+            REFUSAL(status, "%u elements of %lu bytes exceed gaspi_allreduce_buf_size, %zu", count,
+                    element_size, config_allreduce_bytes()));
+    }
     bool is_direct = is_blocking(timeout) && (uintptr_t)receive % sizeof(long) == 0;
     struct reduction reduction = {.send = send,
                                   .receive = receive,

@@ -1,5 +1,7 @@
 #include "lib/coll/calls/buffer_layout.h"
 
+#include "lib/state/refusal.h"
+
 /* `packed` is where the block would be without offsets. */
 static size_t offset_at(const struct buffer_layout *layout, unsigned index, size_t packed)
 {
@@ -31,6 +33,22 @@ gaspi_return_t layout_measure_arrays(struct buffer_layout *layout)
     measured.start = smaller(measured.start, measured.end);
     *layout = measured;
     return layout->total && !layout->buffer ? GASPI_ERR_NULLPTR : GASPI_SUCCESS;
+}
+
+gaspi_return_t layout_refuse(gaspi_return_t code, const struct buffer_layout *layout,
+                             const char *side)
+{
+    if (code == GASPI_ERR_NULLPTR)
+        return REFUSAL(code, "the %s buffer, for %zu bytes, is NULL", side, layout->total);
+    size_t size = 0;
+    size_t offset = 0;
+    for (unsigned index = 0; index < layout->count; index++) {
+        size = larger(size, layout_size_at(layout, index));
+        offset = larger(offset, layout->offsets ? layout->offsets[index] : 0);
+    }
+    return REFUSAL(
+        code, "the %u blocks to %s exceed any memory, with sizes up to %zu and offsets up to %zu",
+        layout->count, side, size, offset);
 }
 
 void layout_keep_arrays(const struct buffer_layout *layout, bool is_copy, size_t *arrays,

@@ -38,6 +38,10 @@ static ALWAYS_INLINE gaspi_return_t layout_measure(struct buffer_layout *layout)
     return layout->total && !layout->buffer ? GASPI_ERR_NULLPTR : GASPI_SUCCESS;
 }
 
+/* Gives the code, which has come from layout_measure. `side` is "send" or "receive". */
+COLD gaspi_return_t layout_refuse(gaspi_return_t code, const struct buffer_layout *layout,
+                                  const char *side);
+
 static inline size_t layout_size_at(const struct buffer_layout *layout, unsigned index)
 {
     return layout->sizes ? layout->sizes[index] : layout->size;

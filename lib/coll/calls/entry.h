@@ -4,6 +4,19 @@
 
 #include "lib/coll/engine/engine.h"
 #include "lib/coll/group.h"
+#include "lib/state/refusal.h"
+
+static inline gaspi_return_t refuse_root(const struct team *team, unsigned root)
+{
+    return REFUSAL(GASPI_ERR_INV_RANK, "the root, rank %u, is not among the group's %u members",
+                   root, team->size);
+}
+
+static inline gaspi_return_t refuse_while_open(void)
+{
+    return REFUSAL(GASPI_ERR_ACTIVE_COLL, "another call, or one with other arguments, is still "
+                                          "open on the group; continue that first");
+}
 
 static ALWAYS_INLINE gaspi_return_t collective_enter(gaspi_group_t group, enum channel channel,
                                                      struct waiter *waiter,

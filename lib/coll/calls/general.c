@@ -85,7 +85,7 @@ static gaspi_return_t check(const struct team *team, struct checked_call *call)
     const gaspix_collective_t *description = call->description;
     const struct pattern *pattern = call->pattern;
     if (pattern->has_root && !team_find(team, description->root, &call->root))
-        return GASPI_ERR_INV_RANK;
+        return refuse_root(team, description->root);
     bool is_root = call->root == team->position;
     struct buffer_layout *sent = &call->sent;
     struct buffer_layout *received = &call->received;
@@ -97,12 +97,21 @@ static gaspi_return_t check(const struct team *team, struct checked_call *call)
         received->size = layout_size_at(sent, team->index);
     gaspi_return_t of_sent = layout_measure(sent);
     gaspi_return_t of_received = layout_measure(received);
-    if (of_sent == GASPI_ERR_INV_SIZE || of_received == GASPI_ERR_INV_SIZE ||
-        (call->kernel && (sent->size_bits & (call->kernel->element_size - 1))) ||
-        (description->pattern == GASPIX_COLL_ALLTOALL &&
-         layout_size_at(sent, team->index) != layout_size_at(received, team->index)))
-        return GASPI_ERR_INV_SIZE;
-    return of_sent ? of_sent : of_received;
+    if (of_sent == GASPI_ERR_INV_SIZE)
+        return layout_refuse(of_sent, sent, "send");
+    if (of_received == GASPI_ERR_INV_SIZE)
+        return layout_refuse(of_received, received, "receive");
+    if (call->kernel && (sent->size_bits & (call->kernel->element_size - 1)))
+        return REFUSAL(GASPI_ERR_INV_SIZE,
+                       "a block, of up to %zu bytes, is not whole elements of %zu", sent->largest,
+                       (size_t)call->kernel->element_size);
+    if (description->pattern == GASPIX_COLL_ALLTOALL &&
+        layout_size_at(sent, team->index) != layout_size_at(received, team->index))
+        return REFUSAL(GASPI_ERR_INV_SIZE, "this rank sends itself %zu bytes, and receives %zu",
+                       layout_size_at(sent, team->index), layout_size_at(received, team->index));
+    if (of_sent)
+        return layout_refuse(of_sent, sent, "send");
+    return of_received ? layout_refuse(of_received, received, "receive") : of_received;
 }
 
 static bool is_same_layout(const struct blocks *a, const struct blocks *b, unsigned count)
@@ -201,7 +210,7 @@ static gaspi_return_t run(struct collective *collective, struct checked_call *ca
     gaspi_return_t status = GASPI_SUCCESS;
     if (UNLIKELY(collective->state == COLLECTIVE_RUNNING || collective->state == COLLECTIVE_OVER)) {
         if (hash_of(call->description) != collective->call_hash)
-            return (status = check(collective->team, call)) ? status : GASPI_ERR_ACTIVE_COLL;
+            return (status = check(collective->team, call)) ? status : refuse_while_open();
     } else if ((status = check(collective->team, call)) != GASPI_SUCCESS ||
                (collective->state == COLLECTIVE_CLOSED && (status = begin(collective, call)))) {
         return status;
@@ -217,11 +226,12 @@ static gaspi_return_t run(struct collective *collective, struct checked_call *ca
 static gaspi_return_t run_on_group(const gaspix_collective_t *description, gaspi_timeout_t timeout)
 {
     if (!description)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the description");
     const unsigned long *reserved = description->reserved;
-    if (description->pattern < GASPIX_COLL_BARRIER || description->pattern >= COUNT_OF(patterns) ||
-        (reserved[0] | reserved[1] | reserved[2] | reserved[3]))
-        return GASPI_ERROR;
+    if (description->pattern < GASPIX_COLL_BARRIER || description->pattern >= COUNT_OF(patterns))
+        return REFUSAL(GASPI_ERROR, "it has no pattern %u", description->pattern);
+    if (reserved[0] | reserved[1] | reserved[2] | reserved[3])
+        return REFUSAL(GASPI_ERROR, "the field `reserved` is not zero");
     struct checked_call call = {.description = description,
                                 .pattern = &patterns[description->pattern],
                                 .sent = {.buffer = (char *)description->send,
@@ -234,7 +244,7 @@ static gaspi_return_t run_on_group(const gaspix_collective_t *description, gaspi
                                              .offsets = description->receive_offsets}};
     if (call.pattern->reduces &&
         !(call.kernel = kernel_find_extension(description->operation, description->type)))
-        return GASPI_ERROR;
+        return refuse_operation(description->operation, description->type);
     gaspi_group_t group = description->group;
     struct waiter waiter = WAITER_FOR(timeout, "gaspix_collective on group %u with pattern %u",
                                       group, description->pattern);

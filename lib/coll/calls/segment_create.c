@@ -84,7 +84,7 @@ static gaspi_return_t obtain(gaspi_segment_id_t id, size_t size, void *memory,
 {
     if (offered && is_unfinished(offered)) {
         *descriptor = *offered;
-        return offered->id == id ? GASPI_SUCCESS : GASPI_ERR_ACTIVE_COLL;
+        return offered->id == id ? GASPI_SUCCESS : refuse_while_open();
     }
     /* The program has given up creating it on another group, as it does after a death. */
     if (remote_segment_describe(id, runtime.job.rank, descriptor) && is_unfinished(descriptor))
@@ -139,7 +139,7 @@ static gaspi_return_t create(gaspi_segment_id_t id, size_t size, void *memory, g
 {
     struct descriptor existing;
     if (remote_segment_describe(id, runtime.job.rank, &existing) && !is_unfinished(&existing))
-        return GASPI_ERR_INV_SEG;
+        return REFUSAL(GASPI_ERR_INV_SEG, "segment %u exists already", id);
     struct waiter waiter = WAITER_FOR(timeout,
                                       memory ? "gaspi_segment_use of segment %u on group %u"
                                              : "gaspi_segment_create of segment %u on group %u",

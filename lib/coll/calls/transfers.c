@@ -17,16 +17,19 @@ static ALWAYS_INLINE gaspi_return_t measure(const struct team *team, struct tran
     bool is_broadcast = call->pattern == GASPIX_COLL_BROADCAST;
     bool is_alltoall = call->pattern == GASPIX_COLL_ALLTOALL;
     if (!call->is_uniform && (!call->received.sizes || (is_alltoall && !call->sent.sizes)))
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the sizes");
     if (is_broadcast && !team_find(team, call->root, root))
-        return GASPI_ERR_INV_RANK;
+        return refuse_root(team, call->root);
     call->received.count = is_broadcast ? 1 : team->size;
     call->sent.count = is_alltoall ? team->size : !is_broadcast;
     gaspi_return_t received = layout_measure(&call->received);
     if (call->pattern == GASPIX_COLL_ALLGATHER)
         call->sent.size = layout_size_at(&call->received, team->index);
-    gaspi_return_t sent = received == GASPI_ERR_INV_SIZE ? received : layout_measure(&call->sent);
-    return sent ? sent : received;
+    gaspi_return_t sent =
+        received == GASPI_ERR_INV_SIZE ? GASPI_SUCCESS : layout_measure(&call->sent);
+    if (sent)
+        return layout_refuse(sent, &call->sent, "send");
+    return received ? layout_refuse(received, &call->received, "receive") : received;
 }
 
 static ALWAYS_INLINE uint64_t hash_of(const struct transfer_call *call)
@@ -103,7 +106,7 @@ static ALWAYS_INLINE gaspi_return_t run(struct collective *collective, struct tr
     if (status != GASPI_SUCCESS)
         return status;
     if (collective->state != COLLECTIVE_CLOSED)
-        status = continues(collective, call) ? GASPI_SUCCESS : GASPI_ERR_ACTIVE_COLL;
+        status = continues(collective, call) ? GASPI_SUCCESS : refuse_while_open();
     else
         status = begin(collective, call, root, !is_blocking(waiter->timeout));
     if (status == GASPI_SUCCESS)

@@ -6,6 +6,7 @@
 #include "lib/coll/engine/revocation.h"
 #include "lib/coll/group.h"
 #include "lib/coll/shrink/agreement_table.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
 static gaspi_return_t await_decision(gaspi_group_t id, const struct team *team,
@@ -64,7 +65,7 @@ static gaspi_return_t shrink(gaspi_group_t id, gaspi_group_t *survivors, unsigne
                              gaspi_timeout_t timeout)
 {
     if (!survivors)
-        return GASPI_ERR_NULLPTR;
+        return refuse_null("the new group");
     struct waiter waiter = WAITER_FOR(timeout, "gaspix_group_shrink on group %u", id);
     struct team *team;
     gaspi_return_t status = group_enter(id, CHANNEL_SHRINK, &waiter, &team);
@@ -78,6 +79,7 @@ static gaspi_return_t shrink(gaspi_group_t id, gaspi_group_t *survivors, unsigne
 gaspi_return_t gaspix_group_shrink(gaspi_group_t group, gaspi_group_t *survivors,
                                    unsigned long *flags, gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(shrink(group, survivors, flags, timeout));
 }

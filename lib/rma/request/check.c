@@ -1,28 +1,32 @@
 #include "lib/rma/request/check.h"
 
 #include "lib/memory/remote_segment.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
 static gaspi_return_t check_action(const gaspix_request_t *request, struct command *command)
 {
     const unsigned long *reserved = request->reserved;
-    if ((reserved[0] | reserved[1] | reserved[2] | reserved[3]) || request->action < GASPIX_WRITE ||
-        request->action > GASPIX_FLUSH)
-        return GASPI_ERROR;
+    if (reserved[0] | reserved[1] | reserved[2] | reserved[3])
+        return REFUSAL(GASPI_ERROR, "the field `reserved` is not zero");
+    if (request->action < GASPIX_WRITE || request->action > GASPIX_FLUSH)
+        return REFUSAL(GASPI_ERROR, "it has no action %u", request->action);
     bool is_for_all = request->action == GASPIX_FLUSH && request->rank == GASPIX_ANY_RANK &&
                       !request->arrived.value;
     if (request->rank >= runtime.job.rank_count && !is_for_all)
-        return GASPI_ERR_INV_RANK;
+        return refuse_rank(request->rank);
     command->intent.action = (uint8_t)request->action;
     if (request->action != GASPIX_ACCUMULATE && request->action != GASPIX_FETCH_ACCUMULATE)
         return GASPI_SUCCESS;
     if (!operation_resolve(request->operation, request->type, &command->kernel) ||
         (request->action == GASPIX_ACCUMULATE && request->operation == GASPIX_OP_FETCH))
-        return GASPI_ERROR;
+        return refuse_operation(request->operation, request->type);
     command->intent.operation = (uint8_t)request->operation;
     command->intent.type = (uint8_t)request->type;
-    return request->size & (element_size_of(request->type) - 1) ? GASPI_ERR_INV_SIZE
-                                                                : GASPI_SUCCESS;
+    return request->size & (element_size_of(request->type) - 1)
+               ? REFUSAL(GASPI_ERR_INV_SIZE, "%lu bytes are not whole elements of %zu",
+                         request->size, element_size_of(request->type))
+               : GASPI_SUCCESS;
 }
 
 /* The strides are known not to overflow. */
@@ -67,15 +71,37 @@ static ALWAYS_INLINE gaspi_return_t check_place(const gaspix_place_t *given,
     return extent->end <= segment_size ? GASPI_SUCCESS : GASPI_ERR_INV_COMMSIZE;
 }
 
+static COLD void explain_place(gaspi_return_t code, const gaspix_place_t *given,
+                               const struct shape *shape, gaspi_rank_t rank, size_t total)
+{
+    if (shape_blocks(shape) == 1 && !given->at)
+        refusal_explain_range(code, given->segment, rank, given->offset, shape->size, total);
+    else if (given->at)
+        refusal_explain(code,
+                        "%zu listed blocks of %zu bytes from offset %lu on do not fit segment %u "
+                        "of rank %u, which has %zu bytes",
+                        shape_blocks(shape), shape->size, given->offset, given->segment, rank,
+                        total);
+    else
+        refusal_explain(code,
+                        "%zu x %zu blocks of %zu bytes at offset %lu, with strides %lu and %lu, "
+                        "overlap or do not fit segment %u of rank %u, which has %zu bytes",
+                        shape->repeat[0], shape->repeat[1], shape->size, given->offset,
+                        given->stride[0], given->stride[1], given->segment, rank, total);
+}
+
 static ALWAYS_INLINE gaspi_return_t check_local(const gaspix_place_t *given,
                                                 const struct shape *shape, bool is_destination,
                                                 const struct region **region, struct place *place)
 {
     if (!(*region = region_find(given->segment)))
-        return GASPI_ERR_INV_SEG;
+        return refuse_segment(given->segment);
     place->memory = (*region)->data;
-    return check_place(given, shape, is_destination, (*region)->size, GASPI_ERR_INV_LOC_OFF, place,
-                       &(struct extent){0});
+    gaspi_return_t status = check_place(given, shape, is_destination, (*region)->size,
+                                        GASPI_ERR_INV_LOC_OFF, place, &(struct extent){0});
+    if (status != GASPI_SUCCESS)
+        explain_place(status, given, shape, runtime.job.rank, (*region)->size);
+    return status;
 }
 
 static gaspi_return_t check_source(const gaspix_request_t *request, struct command *command)
@@ -86,8 +112,10 @@ static gaspi_return_t check_source(const gaspix_request_t *request, struct comma
         return check_local(&request->local, &command->shape, false, &command->source_region,
                            &command->source);
     command->source = place_packed(request->data, &command->shape);
-    return shape_bytes(&command->shape) <= REQUEST_DATA_MAX ? GASPI_SUCCESS
-                                                            : GASPI_ERR_INV_COMMSIZE;
+    return shape_bytes(&command->shape) <= REQUEST_DATA_MAX
+               ? GASPI_SUCCESS
+               : refuse_size(shape_bytes(&command->shape), "the limit for `data`",
+                             REQUEST_DATA_MAX);
 }
 
 static gaspi_return_t check_target(const gaspix_request_t *request, struct command *command)
@@ -105,12 +133,19 @@ static gaspi_return_t check_target(const gaspix_request_t *request, struct comma
     bool is_destination = command->source.memory != NULL;
     status = check_place(&request->remote, &command->shape, is_destination, remote->size,
                          GASPI_ERR_INV_REM_OFF, &command->target, &command->extent);
+    if (status != GASPI_SUCCESS)
+        explain_place(status, &request->remote, &command->shape, request->rank, remote->size);
     if (status != GASPI_SUCCESS || !command_is_atomic(command))
         return status;
     size_t misalignment =
         (remote->descriptor.address + request->remote.offset) | command->extent.distances;
-    return misalignment & (element_size_of(request->type) - 1) ? GASPI_ERR_UNALIGN_OFF
-                                                               : GASPI_SUCCESS;
+    return misalignment & (element_size_of(request->type) - 1)
+               ? REFUSAL(GASPI_ERR_UNALIGN_OFF,
+                         "a block from offset %lu on in segment %u of rank %u is not aligned to "
+                         "%zu bytes",
+                         request->remote.offset, request->remote.segment, request->rank,
+                         element_size_of(request->type))
+               : GASPI_SUCCESS;
 }
 
 /* Joins the blocks of a row where no place has gaps, and makes rows of one block a single row. */
@@ -141,7 +176,9 @@ static gaspi_return_t check_shape(const gaspix_request_t *request, struct comman
     size_t bytes;
     if (__builtin_mul_overflow(shape->repeat[0], shape->repeat[1], &bytes) ||
         __builtin_mul_overflow(bytes, shape->size, &bytes) || bytes > config.transfer_size_max)
-        return GASPI_ERR_INV_COMMSIZE;
+        return REFUSAL(GASPI_ERR_INV_COMMSIZE,
+                       "%zu x %zu blocks of %zu bytes exceed gaspi_transfer_size_max, %lu",
+                       shape->repeat[0], shape->repeat[1], shape->size, config.transfer_size_max);
     gaspi_return_t status = check_source(request, command);
     if (status == GASPI_SUCCESS && command_has_reply(command))
         status = check_local(request->action == GASPIX_READ ? &request->local : &request->result,
@@ -157,11 +194,12 @@ static gaspi_return_t check_counts(const gaspix_request_t *request, struct check
 {
     const gaspix_count_t *arrived = &request->arrived;
     const gaspix_count_t *done = &request->done;
-    if ((arrived->value && arrived->id >= config.notification_num) ||
-        (done->value && done->id >= config.notification_num))
-        return GASPI_ERR_INV_NOTIF_ID;
+    if (arrived->value && arrived->id >= config.notification_num)
+        return refuse_notification(arrived->id, config.notification_num);
+    if (done->value && done->id >= config.notification_num)
+        return refuse_notification(done->id, config.notification_num);
     if (done->value && !(checked->done_region = region_find(done->segment)))
-        return GASPI_ERR_INV_SEG;
+        return refuse_segment(done->segment);
     if (!arrived->value)
         return GASPI_SUCCESS;
     gaspi_return_t status =

@@ -8,6 +8,7 @@
 #include "lib/rma/request/check.h"
 #include "lib/rma/request/follower.h"
 #include "lib/rma/tags.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
 /* Whether each block is better moved as a transfer of its own, by a NIC, the kernel or both ranks.
@@ -137,7 +138,7 @@ static gaspi_return_t try_to_post(const gaspix_request_t *request, gaspi_queue_i
 {
     struct queue *queue = queue_find(id);
     if (!queue)
-        return GASPI_ERR_INV_QUEUE;
+        return refuse_queue(id);
     if (request->tag == GASPI_TAG_NULL)
         queue_read_lock(queue);
     else
@@ -168,6 +169,6 @@ gaspi_return_t request_submit(const gaspix_request_t *request, gaspi_queue_id_t 
     gaspi_return_t status = runtime_enter_fast_as(ORDER_BEFORE_RANKS);
     if (status != GASPI_SUCCESS)
         return status;
-    status = request ? try_to_post(request, queue) : GASPI_ERR_NULLPTR;
+    status = request ? try_to_post(request, queue) : refuse_null("the request");
     return runtime_leave_fast(status == GASPI_TIMEOUT ? retry(request, queue, timeout) : status);
 }

@@ -5,6 +5,7 @@
 #include "lib/net/route.h"
 #include "lib/net/rpc.h"
 #include "lib/rma/atomic.h"
+#include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 #include "lib/util/remote_access.h"
 
@@ -105,8 +106,10 @@ static gaspi_return_t attempt_here(struct typed_attempt *attempt, gaspi_rank_t r
     rcu_read_lock();
     gaspi_return_t status =
         remote_segment_get((gaspi_segment_id_t)attempt->operands.segment, rank, &remote);
-    if (status == GASPI_SUCCESS)
-        status = check_element(&remote->descriptor, &attempt->operands);
+    if (status == GASPI_SUCCESS &&
+        (status = check_element(&remote->descriptor, &attempt->operands)))
+        refusal_explain_range(status, attempt->operands.segment, rank, attempt->operands.offset,
+                              element_size_of(attempt->operands.type), remote->size);
     if (status == GASPI_SUCCESS && atomic_is_for_cpu(remote, MESSAGE_TYPED_ATOMIC))
         status = apply(attempt, remote->data, remote->notifications, remote->size);
     else if (status == GASPI_SUCCESS)
@@ -158,9 +161,9 @@ static gaspi_return_t perform(struct typed_attempt *attempt, gaspi_rank_t rank, 
     bool needs_operand = operands->operation != GASPIX_OP_FETCH;
     bool needs_expected = operands->operation == GASPIX_OP_COMPARE_SWAP;
     if ((needs_operand && !operand) || (needs_expected && !expected))
-        return GASPI_ERR_NULLPTR;
+        return refuse_null(operand ? "the expected value" : "the operand");
     if (rank >= runtime.job.rank_count)
-        return GASPI_ERR_INV_RANK;
+        return refuse_rank(rank);
     if (needs_operand)
         copy_element(&operands->operand, operand, size);
     if (needs_expected)
@@ -178,6 +181,7 @@ gaspi_return_t gaspix_atomic(gaspi_segment_id_t segment, gaspi_offset_t offset, 
                              const void *operand, const void *expected, void *old,
                              gaspi_timeout_t timeout)
 {
+    NOTE_CALL();
     gaspi_return_t status = runtime_enter_fast();
     if (status != GASPI_SUCCESS)
         return status;
@@ -187,7 +191,7 @@ gaspi_return_t gaspix_atomic(gaspi_segment_id_t segment, gaspi_offset_t offset, 
                                                  .type = (uint8_t)type}};
     return runtime_leave_fast(resolve(operation, type, &attempt.kernel)
                                   ? perform(&attempt, rank, operand, expected, old, timeout)
-                                  : GASPI_ERROR);
+                                  : refuse_operation(operation, type));
 }
 
 /* gaspi_run's reports come on a thread of their own. Without them the neighbour is asked now and
