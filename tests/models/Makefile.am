@@ -2,6 +2,7 @@ TESTS += tests/models/models.test
 EXTRA_DIST += \
 	tests/models/agreement.pml \
 	tests/models/futex_event.pml \
+	tests/models/lock.pml \
 	tests/models/node_area.pml \
 	tests/models/node_ring.pml \
 	tests/models/node_ring_room.pml \
