@@ -28,6 +28,13 @@ tests_unit_kernels_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 tests_unit_kernels_SOURCES = tests/unit/kernels.c tests/unit/run_case.h
 tests_unit_kernels_LDADD = libruntime.la $(CHECK_LIBS)
 
+check_PROGRAMS += tests/unit/commands
+TESTS += tests/unit/commands
+
+tests_unit_commands_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+tests_unit_commands_SOURCES = tests/unit/commands.c tests/unit/run_case.h
+tests_unit_commands_LDADD = libruntime.la $(CHECK_LIBS)
+
 check_PROGRAMS += tests/unit/agreement
 TESTS += tests/unit/agreement
 

@@ -1,4 +1,4 @@
-/* Compares the reductions of one instruction set with a scalar reference, bit for bit. This is a
+/* Compares the kernels of one instruction set with a scalar reference, bit for bit. This is a
  * program of its own, as Check cannot skip a test. */
 #include <check.h>
 #include <limits.h>
@@ -269,6 +269,37 @@ START_TEST(special_values_give_the_same_alone_in_the_body_and_in_the_tail)
     }
 }
 
+/* Every size, in rows that lie apart, and in rows that overlap by any amount in either direction.
+ */
+START_TEST(a_row_is_copied_as_by_memmove)
+{
+    enum { BLOCKS = 3, HALF = BLOCKS * (ROW_BLOCK_MAX + ALIGNMENT) + ALIGNMENT };
+    static char actual[3 * HALF], expected[3 * HALF], original[3 * HALF];
+    for (size_t at = 0; at < sizeof original; at++)
+        original[at] = (char)draw(256);
+    for (unsigned size = ROW_BLOCK_MIN; size <= ROW_BLOCK_MAX; size++) {
+        size_t from = HALF + draw(ALIGNMENT);
+        size_t places[] = {draw(ALIGNMENT), from - size, from - draw(size), from + draw(size),
+                           from + size};
+        for (size_t i = 0; i < COUNT_OF(places); i++) {
+            struct block_row row = {.to = actual + places[i],
+                                    .from = actual + from,
+                                    .size = size,
+                                    .count = 1 + draw(BLOCKS)};
+            row.to_stride = size + draw(ALIGNMENT);
+            row.from_stride = draw(size + ALIGNMENT);
+            memcpy(actual, original, sizeof actual);
+            memcpy(expected, original, sizeof expected);
+            kernel_copy_row_in(set, &row);
+            for (size_t block = 0; block < row.count; block++)
+                memmove(expected + places[i] + block * row.to_stride,
+                        expected + from + block * row.from_stride, size);
+            ck_assert_msg(memcmp(actual, expected, sizeof actual) == 0, "size %u, place %zu", size,
+                          i);
+        }
+    }
+}
+
 START_TEST(the_widest_set_is_chosen)
 {
     const struct kernel *widest = NULL;
@@ -327,6 +358,7 @@ int main(int argc, char **argv)
     tcase_add_loop_test(tests, every_length_gives_the_reference, 0, KERNELS);
     tcase_add_loop_test(tests, special_values_give_the_same_alone_in_the_body_and_in_the_tail, 0,
                         KERNELS);
+    tcase_add_test(tests, a_row_is_copied_as_by_memmove);
     tcase_add_test(tests, the_widest_set_is_chosen);
     tcase_add_test(tests, each_call_finds_only_its_own_operations);
     tcase_add_test(tests, any_number_has_a_name);
