@@ -15,7 +15,7 @@ extern "C" {
  * An extension of Farside's. A request describes one operation on one rank, and takes one entry of
  * its queue whatever its shape. Write it with designated initialisers: fields that the action does
  * not use are ignored. In the rules of gaspi_write on order and visibility, accumulates count as
- * writes, and `arrived` as a notification.
+ * writes, and `arrived` as a notification. Later requests may pass that of a read or a flush.
  *
  * A request moves blocks of `size` bytes: `repeat[0]` in a row, and `repeat[1]` rows. In each of
  * its places, block i of row j lies at `offset + i * stride[0] + j * stride[1]`. A `stride[0]` of 0

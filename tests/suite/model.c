@@ -175,8 +175,8 @@ static void draw_request(const struct stage *stage, unsigned actor, uint64_t *st
     for (size_t i = 0; i < COUNT(places); i++)
         step->is_listed[i] = draw_place(stage, state, request, strip_of(actor) + areas[i],
                                         places[i], step->lists[i]);
-    /* Nothing orders a read's count with the actor's last notification. */
-    if (!reads && draw(state, 2))
+    /* The actor's later notifications may pass the count of a read or a flush. */
+    if (!reads && draw(state, 2) && step->kind != FLUSH)
         request->arrived = (gaspix_count_t){step->notified, step->id, step->value};
     if (reads || step->kind == SHAPED_FETCH || draw(state, 4) == 0)
         request->done = (gaspix_count_t){step->notified, actor * SLOTS + READ_SLOT, 2};
