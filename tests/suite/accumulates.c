@@ -20,7 +20,7 @@ static bool is_offered(struct reduction reduction)
 
 static struct reduction reduction_of(size_t cell)
 {
-    return (struct reduction){GASPIX_OP_MIN + cell / TYPES, cell % TYPES};
+    return (struct reduction){GASPIX_OP_MIN + (unsigned)cell / TYPES, cell % TYPES};
 }
 
 static void expect_vector(const uint8_t *actual, size_t size, size_t cell, const uint64_t *seeds,
