@@ -151,7 +151,7 @@ static void show_access(const char *start, size_t size, bool is_written)
                        (struct tsan_access){start, size, is_written, this_call.caller});
 }
 
-static void log_held_writes(gaspi_rank_t rank)
+static void end_holding(gaspi_rank_t rank, bool logs)
 {
     size_t kept = 0;
     for (size_t i = 0; i < held.count; i++) {
@@ -159,29 +159,36 @@ static void log_held_writes(gaspi_rank_t rank)
         const struct remote_segment *remote = remote_segment_find(write.segment, write.rank);
         if (write.rank != rank)
             held.writes[kept++] = write;
-        else if (remote && remote->descriptor.generation == write.generation &&
+        else if (logs && remote && remote->descriptor.generation == write.generation &&
                  remote->notifications)
             notifications_log_arrival(remote->notifications, write.offset, write.size);
     }
     held.count = kept;
 }
 
+static void hold(const struct transfer *transfer)
+{
+    const struct remote_segment *remote = transfer->remote;
+    if (transfer->size <= sizeof(uint64_t)) /* perhaps a flag for the earlier ones */
+        end_holding(remote->rank, false);
+    else if (remote->transport && held.count < ARRIVALS)
+        held.writes[held.count++] =
+            (struct held_write){transfer->remote_offset, transfer->size,
+                                remote->descriptor.generation, remote->rank, remote->descriptor.id};
+}
+
 static void log_writes(const struct request *request)
 {
     sigset_t before = lock();
     if (request->notified_remote)
-        log_held_writes(request->rank);
+        end_holding(request->rank, true);
     for (unsigned i = 0; request->opcode == OPCODE_WRITE && i < request->count; i++) {
         const struct transfer *transfer = &request->transfers[i];
-        const struct remote_segment *remote = transfer->remote;
-        if (remote->notifications && request->value)
-            notifications_log_arrival(remote->notifications, transfer->remote_offset,
-                                      transfer->size);
-        else if (remote->notifications && remote->transport && held.count < ARRIVALS &&
-                 transfer->size > sizeof(uint64_t)) /* a word may be a flag */
-            held.writes[held.count++] = (struct held_write){transfer->remote_offset, transfer->size,
-                                                            remote->descriptor.generation,
-                                                            remote->rank, remote->descriptor.id};
+        struct notifications *notifications = transfer->remote->notifications;
+        if (notifications && request->value)
+            notifications_log_arrival(notifications, transfer->remote_offset, transfer->size);
+        else if (notifications)
+            hold(transfer);
     }
     unlock(&before);
 }

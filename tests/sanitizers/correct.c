@@ -5,7 +5,7 @@
 #include "common.h"
 
 enum { LARGE = 300 << 10, ROUNDS = 4 };
-enum { LOCK = SEGMENT_SIZE - GASPIX_LOCK_SIZE, WORD = LOCK - 8, SUM = WORD - 8 };
+enum { LOCK = SEGMENT_SIZE - GASPIX_LOCK_SIZE, WORD = LOCK - 8, SUM = WORD - 8, FLAG = SUM - 8 };
 enum { ARRIVED, READY, THERE, BACK, COUNTED, WATCHED };
 
 /* In no segment. Volatile keeps each access. */
@@ -318,6 +318,24 @@ static void cancel_waiter(void)
     EXPECT(pthread_cancel(thread) == 0 && pthread_join(thread, NULL) == 0);
 }
 
+/* Rank 0 reads what a flag covers, and only then gets a notification from the same sender. */
+static void poll_flag(void)
+{
+    const long set = 1;
+    if (me == 0 && ranks > 1) {
+        while (!__atomic_load_n((long *)(void *)(memory + FLAG), __ATOMIC_ACQUIRE))
+            usleep(1000);
+        check(memory + HALO, 100, 1, 1);
+        take(ARRIVED);
+    } else if (me == 1) {
+        fill(memory, 100, me, 1);
+        memcpy(memory + 100, &set, sizeof set);
+        OK(gaspi_write(SEGMENT, 0, 0, SEGMENT, HALO, 100, 0, BLOCK));
+        OK(gaspi_write(SEGMENT, 100, 0, SEGMENT, FLAG, sizeof set, 0, BLOCK));
+        notify(0, ARRIVED, 0);
+    }
+}
+
 static void poll_notification(void)
 {
     const gaspi_notification_t *slots;
@@ -332,15 +350,24 @@ static void poll_notification(void)
 int main(int count, char **arguments)
 {
     /* The last ends the checking of transfers. */
-    static void (*const steps[])(void) = {
-        exchange_small_halos,    exchange_large_halos, send_padding,   hand_over_through_a_rank,
-        wait_for_another_thread, exclude_each_other,   count_arrivals, use_event_queue,
-        use_two_groups,          pass_message,         use_team,       cancel_waiter,
-        poll_notification};
+    static void (*const steps[])(void) = {exchange_small_halos,
+                                          exchange_large_halos,
+                                          send_padding,
+                                          hand_over_through_a_rank,
+                                          wait_for_another_thread,
+                                          exclude_each_other,
+                                          count_arrivals,
+                                          use_event_queue,
+                                          use_two_groups,
+                                          pass_message,
+                                          use_team,
+                                          cancel_waiter,
+                                          poll_flag,
+                                          poll_notification};
     EXPECT(count == 3);
     bool binds = strcmp(arguments[1], "bound") == 0;
     join_job(binds);
-    memset(memory + SUM, 0, SEGMENT_SIZE - SUM);
+    memset(memory + FLAG, 0, SEGMENT_SIZE - FLAG);
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
         shared = 0;
         OK(gaspi_barrier(ALL, BLOCK));
