@@ -49,7 +49,7 @@ static void column_before_count(void)
     if (use_halo_early())
         OK(gaspix_post(&(gaspix_request_t){.action = GASPIX_WRITE,
                                            .rank = next,
-                                           .remote = {SEGMENT, HALO, {SIZE}},
+                                           .remote = {.offset = HALO, .stride = {SIZE}},
                                            .size = 8,
                                            .repeat = {20},
                                            .arrived = {SEGMENT, ARRIVED, 1}},
