@@ -37,10 +37,15 @@ liblauncher_la_SOURCES = \
 	launcher/job/record_exchange.h \
 	launcher/job/signal_relay.c \
 	launcher/job/signal_relay.h \
+	launcher/job/status_entry.h \
+	launcher/job/status_fold.c \
+	launcher/job/status_fold.h \
 	launcher/job/status_query.c \
 	launcher/job/status_query.h \
 	launcher/job/stuck_job.c \
 	launcher/job/stuck_job.h \
+	launcher/job/wait_graph.c \
+	launcher/job/wait_graph.h \
 	launcher/job/wireup.c \
 	launcher/job/wireup.h \
 	launcher/net/bufio.c \

@@ -5,18 +5,14 @@
 
 #include "common/launch/activity.h"
 #include "launcher/io/output.h"
+#include "launcher/job/status_fold.h"
+#include "launcher/job/wait_graph.h"
 #include "launcher/job/wireup.h"
 #include "launcher/net/router.h"
 #include "launcher/util/fatal.h"
 #include "launcher/util/ranges.h"
 
 #define ANSWER_TIMEOUT (2 * SECOND)
-
-struct status_entry {
-    unsigned rank;
-    int milliseconds;
-    struct activity *activity;
-};
 
 /* Consecutive entries that differ only in rank and time, and so share a line of the report. */
 struct status_run {
@@ -84,11 +80,6 @@ static int compare_runs(const void *first, const void *second)
     return a->rank != b->rank ? (int)a->rank - (int)b->rank : compare_entries(a, b);
 }
 
-static bool is_member(const struct activity *activity, unsigned rank)
-{
-    return activity->has_all_ranks || activity->members[rank / CHAR_BIT] >> rank % CHAR_BIT & 1;
-}
-
 /* The members of the run's collective that are not in it. Its entries are adjacent, but form
  * several runs if the members' ids for the group differ. */
 static struct ranges find_absent(struct status_run run, struct status_run all)
@@ -104,7 +95,7 @@ static struct ranges find_absent(struct status_run run, struct status_run all)
     for (; entry < all.end && entry->activity->collective_id == activity->collective_id; entry++)
         is_present[entry->rank] = true;
     for (unsigned rank = 0; rank < job_plan->rank_count; rank++)
-        if (is_member(activity, rank) && !is_present[rank])
+        if (activity_has_member(activity, rank) && !is_present[rank])
             ranges_add(&absent, rank);
     free(is_present);
     return absent;
@@ -151,12 +142,15 @@ static void account_for_the_rest(void)
     struct status_run all = all_entries();
     for (const struct status_entry *entry = all.first; entry != all.end; entry++)
         is_found[entry->rank] = true;
-    for (unsigned rank = 0; rank < job_plan->rank_count; rank++)
-        if (!is_found[rank])
-            (void)snprintf(add_entry(rank, 0, sizeof(struct activity))->text, ACTIVITY_TEXT, "%s",
-                           wireup_has_ended(rank)
-                               ? "ended"
-                               : "not started, or on a host that does not answer");
+    for (unsigned rank = 0; rank < job_plan->rank_count; rank++) {
+        if (is_found[rank])
+            continue;
+        struct activity *activity = add_entry(rank, 0, sizeof *activity);
+        activity->has_ended = wireup_has_ended(rank);
+        (void)snprintf(activity->text, sizeof activity->text, "%s",
+                       activity->has_ended ? "ended"
+                                           : "not started, or on a host that does not answer");
+    }
     free(is_found);
 }
 
@@ -165,6 +159,9 @@ static void print_entries(void)
     account_for_the_rest();
     struct status_run all = all_entries();
     size_t count = (size_t)(all.end - all.first);
+    qsort(query.entries.bytes, count, sizeof *all.first, compare_entries);
+    char *deadlock = wait_graph_explain(all.first, count, job_plan->rank_count);
+    status_fold((struct status_entry *)query.entries.bytes, count, job_plan->rank_count);
     qsort(query.entries.bytes, count, sizeof *all.first, compare_entries);
     struct status_run *runs = must_have(calloc(count + 1, sizeof *runs));
     size_t run_count = 0;
@@ -177,6 +174,9 @@ static void print_entries(void)
     output_say(NO_RANK, "what the ranks are doing:");
     for (size_t i = 0; i < run_count; i++)
         print_run(runs[i], all);
+    if (deadlock)
+        output_say(NO_RANK, "  %s", deadlock);
+    free(deadlock);
     free(runs);
     for (const struct status_entry *entry = all.first; entry < all.end; entry++)
         free(entry->activity);

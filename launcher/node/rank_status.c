@@ -111,12 +111,14 @@ void rank_status_report(unsigned rank, unsigned local_rank, pid_t process, int q
     }
     struct activity_head *page = page_of(local_rank);
     unsigned phase = page->phase % COUNT_OF(phases);
+    bool is_stuck = rank_status_time_stuck(local_rank, process) > 0;
     bool has_told = descendants_is_stopped(process);
     if (has_told)
         send_text(packet, "stopped by a signal");
     for (unsigned index = 0; index < ACTIVITY_ENTRIES && phase == ACTIVITY_UP; index++) {
         int milliseconds;
         if (read_entry(page, index, &milliseconds)) {
+            copy->is_rank_stuck = is_stuck;
             send_activity(packet, copy, milliseconds);
             has_told = true;
         }

@@ -52,8 +52,10 @@ static inline gaspi_return_t group_enter(gaspi_group_t id, enum channel channel,
         if ((status = group_commit(id)) != GASPI_SUCCESS)
             break;
     }
-    if (status == GASPI_SUCCESS)
+    if (status == GASPI_SUCCESS) {
+        waiter->wait_reason.kind = AWAITS_COLLECTIVE;
         waiter->wait_reason.collective = &(*team)->channels[channel];
+    }
     return status;
 }
 

@@ -90,6 +90,35 @@ void claim_remove(struct lock_claim *claim)
     destroy(claim);
 }
 
+/* Under the tree's lock, as twalk passes no context on. */
+static struct {
+    const struct lock_claim **next, **end;
+} listing;
+
+static void list_if_held(const void *node, VISIT visit, int depth)
+{
+    (void)depth;
+    const struct lock_claim *claim = *(struct lock_claim *const *)node;
+    if ((visit == postorder || visit == leaf) && claim->thread == &own &&
+        claim->state == CLAIM_HELD && listing.next < listing.end)
+        *listing.next++ = claim;
+}
+
+size_t claims_list_held(const struct lock_claim **held, size_t room)
+{
+    size_t count = 0;
+    if (room > 0 && own.first.thread && own.first.state == CLAIM_HELD)
+        held[count++] = &own.first;
+    if (!own.others || pthread_mutex_trylock(&tree_lock) != 0)
+        return count;
+    listing.next = held + count;
+    listing.end = held + room;
+    twalk(tree, list_if_held);
+    count = (size_t)(listing.next - held);
+    pthread_mutex_unlock(&tree_lock);
+    return count;
+}
+
 /* A thread's first claim stays. Its generation will never match again, so it ends at its next use.
  */
 void claims_close(void)

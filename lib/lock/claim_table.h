@@ -24,6 +24,9 @@ struct lock_claim *claim_find(gaspi_segment_id_t segment, size_t offset, gaspi_r
 /* NULL without memory. */
 struct lock_claim *claim_add(struct lock_call call, gaspi_rank_t rank);
 void claim_remove(struct lock_claim *claim);
+/* For the status report: some of the calling thread's that are held. Returns how many. It does not
+ * wait, and so may miss all but the first. */
+size_t claims_list_held(const struct lock_claim **held, size_t room);
 
 /* At shutdown. */
 void claims_close(void);

@@ -178,9 +178,9 @@ static gaspi_return_t give_up(struct lock_claim *claim, struct waiter *waiter)
 
 static NOINLINE gaspi_return_t unlock_slow(struct lock_claim *claim, gaspi_timeout_t timeout)
 {
-    struct waiter waiter =
-        WAITER_FOR(timeout, "gaspix_unlock at offset %u in segment %u of rank %u",
-                   (unsigned)claim->call.offset, claim->call.segment, claim->rank);
+    struct waiter waiter = {
+        .timeout = timeout,
+        .wait_reason = {.format = "gaspix_unlock", .kind = AWAITS_RELEASE, .claim = claim}};
     int cancel_state = cancel_disable();
     gaspi_return_t status = give_up(claim, &waiter);
     cancel_restore(cancel_state);
@@ -189,9 +189,9 @@ static NOINLINE gaspi_return_t unlock_slow(struct lock_claim *claim, gaspi_timeo
 
 static NOINLINE gaspi_return_t await_grant(struct lock_claim *claim, gaspi_timeout_t timeout)
 {
-    struct waiter waiter =
-        WAITER_FOR(timeout, "gaspix_lock at offset %u in segment %u of rank %u",
-                   (unsigned)claim->call.offset, claim->call.segment, claim->rank);
+    struct waiter waiter = {
+        .timeout = timeout,
+        .wait_reason = {.format = "gaspix_lock", .kind = AWAITS_GRANT, .claim = claim}};
     int cancel_state = cancel_disable();
     gaspi_return_t status = ask_owner(claim, &waiter);
     cancel_restore(cancel_state);

@@ -20,7 +20,8 @@
 /* A yield that takes longer than this has given a time slice to a computing thread. Sleeping is
  * then better, since only a wake-up preempts that thread. */
 #define SLICE_TIME (2 * MILLISECOND)
-/* gaspi_run hears of a wait once it has lasted this long, and of timeouts at most this often. */
+/* gaspi_run hears of a wait once it has lasted this long, and of timeouts and changes at most this
+ * often. */
 #define PUBLISH_DELAY (100 * MILLISECOND)
 
 enum { SPINS_PER_CLOCK = 32, TESTS_PER_YIELD = 1024, SLEEPS_AFTER_SLICE = 16 };
@@ -131,8 +132,10 @@ static gaspi_return_t time_out(const struct waiter *waiter)
 
 static void publish_wait_reason(struct waiter *waiter, uint64_t now)
 {
-    if (waiter_publish && !this_thread.published_wait && now - waiter->began > PUBLISH_DELAY)
+    if (waiter_publish && now - larger(waiter->began, waiter->published) > PUBLISH_DELAY) {
+        waiter->published = now;
         waiter_publish(waiter, waiter->began, false);
+    }
 }
 
 /* A program that loops on GASPI_TEST must not keep the CPU from the rank that it waits for. */

@@ -30,11 +30,28 @@ enum wait_flag {
     WAIT_UNSIGNALLED = 32, /* with the second or third: nap whatever the transports are */
 };
 
+/* With the numbers and the member of the union that each one needs. */
+enum wait_kind {
+    AWAITS_OTHER,
+    AWAITS_COLLECTIVE,    /* `collective` */
+    AWAITS_NOTIFICATIONS, /* segment, first, last; `notifications` */
+    AWAITS_COUNT,         /* segment, id, count; `notifications` */
+    AWAITS_RECEIVER,      /* its rank */
+    AWAITS_SENDER,
+    AWAITS_GRANT,   /* `claim` */
+    AWAITS_RELEASE, /* `claim` */
+};
+
 /* What a call waits for, for gaspi_run's status report. */
 struct wait_reason {
     const char *format; /* for printf, with the numbers; NULL if there is nothing to tell */
     unsigned numbers[3];
-    const struct collective *collective;
+    enum wait_kind kind;
+    union {
+        const struct collective *collective;
+        const struct notifications *notifications;
+        const struct lock_claim *claim;
+    };
 };
 
 struct waiter {
@@ -51,6 +68,7 @@ struct waiter {
     const struct futex_event *armed_wakeup;
     uint32_t armed, slept_on; /* values of the futex event: now, and in a sleep of STORE_DELAY */
     uint64_t began;           /* 0 until the clock is first read */
+    uint64_t published;       /* when gaspi_run was last told */
     struct wait_reason wait_reason;
 };
 

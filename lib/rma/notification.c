@@ -50,6 +50,8 @@ static gaspi_return_t await_in(struct region *region, size_t first, size_t end,
         end - first > 1 ? "gaspi_notify_waitsome on segment %u for notifications %u to %u"
                         : "gaspi_notify_waitsome on segment %u for notification %u",
         region->descriptor.id, (unsigned)first, (unsigned)end - 1);
+    waiter.wait_reason.kind = AWAITS_NOTIFICATIONS;
+    waiter.wait_reason.notifications = region->notifications;
     for (;;) {
         unsigned flags = bring_up_to_date(region);
         size_t id = notification_find(region->notifications, first, end);
@@ -168,6 +170,8 @@ static gaspi_return_t await_count(gaspi_segment_id_t segment, gaspi_notification
     struct waiter waiter =
         WAITER_FOR(timeout, "gaspix_notify_take on segment %u for notification %u to reach %u",
                    segment, id, count);
+    waiter.wait_reason.kind = AWAITS_COUNT;
+    waiter.wait_reason.notifications = region->notifications;
     gaspi_return_t status = id < config.notification_num
                                 ? GASPI_SUCCESS
                                 : refuse_notification(id, config.notification_num);

@@ -235,6 +235,7 @@ static gaspi_return_t receive(const struct passive_buffer *buffer, gaspi_rank_t 
     if (!sender)
         return refuse_null("the sender");
     struct waiter waiter = WAITER_FOR(timeout, "gaspi_passive_receive", 0);
+    waiter.wait_reason.kind = AWAITS_SENDER;
     gaspi_return_t status = check_buffer(buffer);
     for (enum outcome outcome = NO_OFFER; status == GASPI_SUCCESS && outcome != OFFER_RECEIVED;) {
         bool is_reading = borrowings_progress();

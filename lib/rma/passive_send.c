@@ -92,6 +92,7 @@ static gaspi_return_t send_buffer(struct passive_buffer buffer, gaspi_rank_t ran
                                             .withdrawal = MESSAGE_RETRACT},
                                 .buffer = buffer};
     struct waiter waiter = WAITER_FOR(timeout, "gaspi_passive_send to rank %u", rank);
+    waiter.wait_reason.kind = AWAITS_RECEIVER;
     uint64_t fate = OFFER_WITHDRAWN;
     gaspi_return_t status = prepare(&send, timeout);
     if (send.lent && (status = lend(&send, &waiter, &fate)) == GASPI_TIMEOUT)

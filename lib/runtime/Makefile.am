@@ -11,5 +11,7 @@ libruntime_la_SOURCES += \
 	lib/runtime/statistics.h \
 	lib/runtime/threads.c \
 	lib/runtime/time.c \
+	lib/runtime/wait_details.c \
+	lib/runtime/wait_details.h \
 	lib/runtime/wait_reason.c \
 	lib/runtime/wait_reason.h

@@ -1,10 +1,10 @@
 #include "lib/runtime/wait_reason.h"
 
-#include <stdio.h>
 #include <sys/mman.h>
 
 #include "lib/bootstrap/bootstrap.h"
 #include "lib/coll/team.h"
+#include "lib/runtime/wait_details.h"
 #include "lib/state/runtime.h"
 
 static struct activity_head *_Atomic page;
@@ -63,18 +63,31 @@ static void list_members(struct activity *entry, const struct team *team)
         entry->members[*rank / CHAR_BIT] |= (unsigned char)(1U << *rank % CHAR_BIT);
 }
 
-/* A blocked wait stays in the report until its call returns. */
+/* A blocked wait stays in the report until its call returns. It is rewritten only if it has
+ * changed, since the launcher misses it meanwhile. */
 static void publish(const struct waiter *waiter, uint64_t time, bool has_timed_out)
 {
+    enum {
+        START = offsetof(struct activity, collective_id),
+        SIZE = offsetof(struct activity, members) - START
+    };
     const struct wait_reason *wait_reason = &waiter->wait_reason;
+    bool is_told = page && wait_reason->format;
+    struct activity details;
+    memset(&details, 0, sizeof details);
+    if (is_told)
+        wait_details_describe(wait_reason, &details);
+    /* A wait within a wait, or after one in the same call, leaves the first in the report. */
+    if (!has_timed_out && this_thread.published_wait &&
+        (!is_told || entry_at(own_index - 1)->time != time ||
+         memcmp((char *)entry_at(own_index - 1) + START, (char *)&details + START, SIZE) == 0))
+        return;
     runtime_withdraw_wait();
-    if (!page || !wait_reason->format || !claim_any())
+    if (!is_told || !claim_any())
         return;
     struct activity *own = entry_at(own_index - 1);
-    (void)snprintf(own->text, sizeof own->text, wait_reason->format, wait_reason->numbers[0],
-                   wait_reason->numbers[1], wait_reason->numbers[2]);
-    own->collective_id = wait_reason->collective ? wait_reason->collective->global_id : 0;
-    if (wait_reason->collective)
+    memcpy((char *)own + START, (char *)&details + START, SIZE);
+    if (wait_reason->kind == AWAITS_COLLECTIVE)
         list_members(own, wait_reason->collective->team);
     own->has_timeout = waiter->deadline != NEVER;
     own->thread = (uintptr_t)&this_thread;

@@ -31,6 +31,10 @@ check_PROGRAMS += tests/launcher/survivor
 tests_launcher_survivor_LDADD = libGPI2.la
 tests_launcher_survivor_LDFLAGS = -no-install
 
+check_PROGRAMS += tests/launcher/deadlock
+tests_launcher_deadlock_LDADD = libGPI2.la
+tests_launcher_deadlock_LDFLAGS = -no-install
+
 tests_launcher_rank_SOURCES = tests/launcher/rank.c
 tests_launcher_rank_LDADD = libruntime.la
 

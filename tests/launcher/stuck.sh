@@ -17,6 +17,72 @@ test_deadlock_with_subagents() {
     explains_deadlock -n 8
 }
 
+# deadlock_of RANKS SCENARIO
+deadlock_of() {
+    gaspi_run -n "$1" deadlock "$2" >out 2>err &
+    job=$!
+}
+
+end_job() {
+    kill "$job"
+    wait "$job"
+    same $? 143
+}
+
+# ThreadSanitizer has a thread that never comes to rest, so no rank is stuck for certain.
+doubt='' starved=('deadlock: every rank that could send what ranks 0-1 await is blocked or has ended')
+[[ ${CFLAGS-} != *=thread* ]] || doubt='; a timeout or another thread may yet end that' starved=()
+
+test_notifications_that_are_set_nearby() {
+    local waitsome='rank 0: blocked in gaspi_notify_waitsome on segment 0 for notifications 10 to 11'
+    local take='rank 1: blocked in gaspix_notify_take on segment 0 for notification 5 to reach 3'
+    deadlock_of 3 notifications
+    eventually reports "$waitsome, for N s" "$take from 0, for N s" 'rank 2: not waiting in any GASPI call'
+    touch go
+    eventually reports "$waitsome (set nearby: 8=7, 9=7, 12=7, 15=7), for N s" "$take from 2, for N s" \
+        'rank 2: blocked in gaspi_barrier on group 0, for N s; ranks 0-1 are not in it' "${starved[@]}"
+    end_job
+}
+
+test_a_cycle_through_a_collective() {
+    deadlock_of 3 barrier
+    eventually reports 'ranks 0,2: blocked in gaspi_barrier on group 0, for N s; rank 1 is not in it' \
+        'rank 1: blocked in gaspi_passive_send to rank 2, for N s' \
+        "cycle: rank 1 in gaspi_passive_send waits for rank 2 in gaspi_barrier, which waits for rank 1$doubt"
+    end_job
+}
+
+test_a_cycle_of_locks() {
+    deadlock_of 2 locks
+    eventually reports 'rank 0: blocked in gaspix_lock at offset 64 in segment 0 of rank 0, for N s' \
+        'rank 1: blocked in gaspix_lock at offset 0 in segment 0 of rank 0, for N s' \
+        "cycle: rank 0 in gaspix_lock waits for rank 1 in gaspix_lock, which waits for rank 0$doubt"
+    end_job
+}
+
+test_a_ring_is_folded() {
+    local rank cycle='cycle: rank 0 in gaspi_passive_send waits for'
+    for rank in {1..7}; do
+        cycle+=" rank $rank in gaspi_passive_send, which waits for"
+    done
+    deadlock_of 10 ring
+    eventually reports 'ranks 0-9: blocked in gaspi_passive_send to rank (r+1)%10, for N s' \
+        "$cycle a chain of 2 more, which waits for rank 0$doubt"
+    end_job
+}
+
+test_an_absent_member_that_is_not_needed_makes_no_cycle() {
+    local scenario call
+    for scenario in broadcast left_open; do
+        call='gaspi_barrier on group 0'
+        [ $scenario = left_open ] || call='gaspix_broadcast on group 0 from rank 2'
+        deadlock_of 3 $scenario
+        eventually reports "rank 0: blocked in $call, for N s; ranks 1-2 are not in it" \
+            'rank 1: blocked in gaspi_passive_send to rank 0, for N s' 'rank 2: not waiting in any GASPI call'
+        end_job
+    done
+}
+
 test_timeout_ends_the_job() {
     run 124 -n 3 --timeout 0.3 sh -c 'exec sleep 600'
     holds err 'gaspi_run: the job has run for 0.3 s, and is ended' \

@@ -1,5 +1,6 @@
 #include "lib/coll/engine/engine.h"
 
+#include "common/launch/activity.h"
 #include "common/shortage.h"
 #include "lib/coll/engine/flow.h"
 #include "lib/coll/engine/network.h"
@@ -228,6 +229,8 @@ static void leave_to_background(struct collective *collective)
     pending_start(&background->op);
 }
 
+_Atomic uint64_t engine_left_open;
+
 void engine_attend(struct collective *collective)
 {
     int cancel_state = cancel_disable();
@@ -292,6 +295,8 @@ static COLD gaspi_return_t handle_interruption(struct collective *collective, st
         if ((status = advance(collective)) == COLL_AGAIN)
             status = wait_for_end(collective, waiter);
     }
+    if (status == GASPI_TIMEOUT && !(engine_left_open & activity_bit_of(collective->global_id)))
+        engine_left_open |= activity_bit_of(collective->global_id);
     if ((collective->is_left_open = status == GASPI_TIMEOUT))
         leave_to_background(collective);
     else if (status == GASPI_ERR_NOINIT || status == GASPI_ERR_INV_GROUP ||

@@ -42,6 +42,9 @@ static ALWAYS_INLINE gaspi_return_t engine_begin(struct collective *collective,
     return GASPI_SUCCESS;
 }
 
+/* For the status report; see activity_bit_of. */
+extern _Atomic uint64_t engine_left_open;
+
 void engine_find_segments(struct collective *collective, size_t input_extent, size_t output_extent);
 
 /* Lets transfers use the buffers in place where they lie in segments. After engine_begin. */
