@@ -20,6 +20,7 @@ enum setting {
     SETTING_OFFLOAD,
     SETTING_TRACE,
     SETTING_EXPLAIN_REFUSALS,
+    SETTING_BACKTRACE,
     SETTING_CHECK,
     SETTING_CHECK_SEED,
     /* The library does not read those from here on. */

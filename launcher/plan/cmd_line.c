@@ -39,13 +39,15 @@ const char cmd_line_help[] =
     "                          SIGUSR1 asks for that report at any time\n"
     "      --check             delay requests, and end the job at a race or another misuse\n"
     "      --profile           end with a table of time by call, bytes by peer and imbalance\n"
+    "      --backtrace         have a rank that crashes print its backtrace\n"
     "  -d, --debug[=RANK]      run rank 0, or that rank, under gdb\n"
     "  -p, --ping              start no rank until every host has answered\n"
     "  -V, --version           print the version\n"
     "  -h, --help              print this text\n";
 
 enum {
-    OPTION_BIND_TO = 256,
+    OPTION_BACKTRACE = 256,
+    OPTION_BIND_TO,
     OPTION_CHECK,
     OPTION_CPUS_PER_RANK,
     OPTION_EXIT_STATUS,
@@ -83,6 +85,7 @@ static const struct option long_options[] = {
     {"timeout", required_argument, NULL, OPTION_TIMEOUT},
     {"check", no_argument, NULL, OPTION_CHECK},
     {"profile", no_argument, NULL, OPTION_PROFILE},
+    {"backtrace", no_argument, NULL, OPTION_BACKTRACE},
     {"debug", optional_argument, NULL, 'd'},
     {"ping", no_argument, NULL, 'p'},
     {"version", no_argument, NULL, 'V'},
@@ -212,6 +215,8 @@ static bool apply(int option, const char *word, struct cmd_line *options)
         return add_export("GASPI_CHECK=1", options);
     case OPTION_PROFILE:
         return add_export("GASPI_PROFILE=on", options);
+    case OPTION_BACKTRACE:
+        return add_export("GASPI_BACKTRACE=on", options);
     case OPTION_TAG_OUTPUT:
         options->tag_output = true;
         return true;

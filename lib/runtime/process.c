@@ -16,6 +16,7 @@
 #include "lib/coll/ucc/offload.h"
 #include "lib/coll/unexpected_queue.h"
 #include "lib/events/monitor.h"
+#include "lib/fault/backtrace.h"
 #include "lib/fault/detector.h"
 #include "lib/fault/kill.h"
 #include "lib/lock/lock_owner.h"
@@ -115,6 +116,7 @@ static gaspi_return_t prepare(void)
 {
     if (!settings_load())
         return GASPI_ERR_ENV;
+    backtrace_open();
     /* The kernel registers a process for membarrier much faster before it has threads. */
     if (!rcu_register_thread() || !watch_forks())
         return out_of_memory("a thread");

@@ -17,5 +17,7 @@ void code_address_of(const void *return_address, struct code_address *address);
 /* "heat.c:12", if addr2line finds that, else "/path/heat+0x1234", or nothing. It starts a process.
  */
 void source_line_of(const struct code_address *address, char *text, size_t size);
+/* The same behind "FUNCTION at ", if that is known. Neither allocates. */
+void source_frame_of(const struct code_address *address, char *text, size_t size);
 
 #endif

@@ -1,5 +1,6 @@
 launcher_scripts = \
 	tests/launcher/abort.sh \
+	tests/launcher/backtrace.sh \
 	tests/launcher/ending.sh \
 	tests/launcher/wireup.sh \
 	tests/launcher/open_mpi.sh \
@@ -31,7 +32,9 @@ check_PROGRAMS += tests/launcher/survivor
 tests_launcher_survivor_LDADD = libGPI2.la
 tests_launcher_survivor_LDFLAGS = -no-install
 
-check_PROGRAMS += tests/launcher/deadlock
+check_PROGRAMS += tests/launcher/crasher tests/launcher/deadlock
+tests_launcher_crasher_LDADD = libGPI2.la
+tests_launcher_crasher_LDFLAGS = -no-install
 tests_launcher_deadlock_LDADD = libGPI2.la
 tests_launcher_deadlock_LDFLAGS = -no-install
 
