@@ -1,6 +1,7 @@
 TESTS += tests/fuzz/replay.test
 EXTRA_DIST += tests/fuzz/inputs tests/fuzz/replay.test tests/fuzz/run
 check_PROGRAMS += \
+	tests/fuzz/commands \
 	tests/fuzz/frames \
 	tests/fuzz/handshake \
 	tests/fuzz/machinefile \
@@ -11,14 +12,18 @@ check_PROGRAMS += \
 
 fuzz_common = tests/fuzz/fuzz.h tests/fuzz/replay.c
 fuzz_progress = tests/fuzz/fake_progress.c tests/fuzz/fake_progress.h
+fuzz_commands = tests/fuzz/command_model.c tests/fuzz/command_model.h
+fuzz_locks = tests/fuzz/lock_model.c tests/fuzz/lock_model.h
 
-tests_fuzz_frames_SOURCES = tests/fuzz/frames.c $(fuzz_common) $(fuzz_progress)
+tests_fuzz_commands_SOURCES = tests/fuzz/commands.c $(fuzz_common) $(fuzz_commands)
+tests_fuzz_commands_LDADD = libruntime.la
+tests_fuzz_frames_SOURCES = tests/fuzz/frames.c $(fuzz_common) $(fuzz_progress) $(fuzz_commands)
 tests_fuzz_frames_LDADD = libruntime.la
 tests_fuzz_handshake_SOURCES = tests/fuzz/handshake.c $(fuzz_common) $(fuzz_progress)
 tests_fuzz_handshake_LDADD = libruntime.la
 tests_fuzz_machinefile_SOURCES = tests/fuzz/machinefile.c $(fuzz_common)
 tests_fuzz_machinefile_LDADD = libruntime.la
-tests_fuzz_messages_SOURCES = tests/fuzz/messages.c $(fuzz_common) $(fuzz_progress)
+tests_fuzz_messages_SOURCES = tests/fuzz/messages.c $(fuzz_common) $(fuzz_progress) $(fuzz_locks)
 tests_fuzz_messages_LDADD = libruntime.la
 tests_fuzz_messages_LDFLAGS = \
 	-Wl,--wrap=bootstrap_announce_kill \

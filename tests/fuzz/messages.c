@@ -9,15 +9,22 @@
 #include "lib/memory/remote_segment.h"
 #include "lib/net/message.h"
 #include "lib/net/peer.h"
+#include "lib/rma/loan.h"
+#include "lib/rma/offer.h"
+#include "lib/rma/request/typed_atomic.h"
 #include "lib/runtime/shutdown.h"
 #include "lib/state/config.h"
 #include "lib/state/runtime.h"
 #include "tests/fuzz/fake_progress.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/lock_model.h"
 
 enum { RANKS = 3, STEPS_MAX = 60, ELEMENTS = 3 };
-enum { WORDS_ID, INBOX_ID, COLLECTIVE_ID, WORDS_SIZE = 36, INBOX_SIZE = 24 };
-enum step { RAW, MESSAGE, ATOMIC, CALL, RECEIVE, WAIT, STEP_KINDS };
+enum { WORDS_ID, INBOX_ID, COLLECTIVE_ID, LOCK_ID, WORDS_SIZE = 36, INBOX_SIZE = 24 };
+enum step { RAW, MESSAGE, ATOMIC, CALL, RECEIVE, WAIT, TYPED_ATOMIC, LOCK, STEP_KINDS };
+
+_Static_assert((int)RANKS == LOCK_MODEL_RANKS && (int)STEPS_MAX < LOCK_MODEL_CALLS,
+               "the lock's model has room");
 
 struct offer {
     gaspi_rank_t sender;
@@ -33,6 +40,8 @@ static struct {
     struct offer offers[STEPS_MAX];
     size_t offer_count;
     bool may_be_corrupt[RANKS];
+    struct lock_model lock;
+    bool is_lock_spoiled; /* by an atomic on its bytes; it must then only do no harm */
 } model;
 
 static struct {
@@ -41,6 +50,7 @@ static struct {
     gaspi_rank_t answered;
     gaspi_return_t status;
     uint64_t value;
+    struct lock_reply replies[LOCK_MODEL_CALLS]; /* the first `answer_count` */
 } sent;
 
 gaspi_return_t __wrap_bootstrap_join(const gaspi_config_t *configuration,
@@ -115,7 +125,8 @@ static gaspi_return_t send_message(struct lane *lane, const struct request *requ
         REQUIRE(size == sizeof sent.value);
         memcpy(&sent.value, body, size);
         has_accepted = true;
-        sent.answer_count++;
+        sent.replies[sent.answer_count++ % LOCK_MODEL_CALLS] =
+            (struct lock_reply){rank, head->subject, head->detail};
         sent.answered = rank;
         sent.status = head->detail;
     }
@@ -159,6 +170,7 @@ static void check_atomic(struct input body)
     struct atomic_operands operands;
     uint64_t word;
     take_value(&body, &operands, sizeof operands);
+    model.is_lock_spoiled |= operands.segment == LOCK_ID && sent.status == GASPI_SUCCESS;
     bool is_valid = operands.segment == WORDS_ID &&
                     operands.generation == regions[WORDS_ID]->descriptor.generation &&
                     operands.offset <= WORDS_SIZE - sizeof word && operands.offset % 8 == 0 &&
@@ -174,6 +186,59 @@ static void check_atomic(struct input body)
     memcpy(model.words + operands.offset, &word, sizeof word);
 }
 
+static void check_typed_atomic(struct input body)
+{
+    struct typed_operands operands;
+    take_value(&body, &operands, sizeof operands);
+    model.is_lock_spoiled |= operands.segment == LOCK_ID && sent.status == GASPI_SUCCESS;
+    if (operands.segment != WORDS_ID)
+        return;
+    size_t size = operands.type > GASPI_TYPE_FLOAT ? 8 : 4;
+    bool combines = operands.operation < GASPIX_OP_REPLACE;
+    const struct kernel *kernel = kernel_find_extension(operands.operation, operands.type);
+    bool is_valid = operands.generation == regions[WORDS_ID]->descriptor.generation &&
+                    operands.offset <= WORDS_SIZE - size && operands.offset % size == 0 &&
+                    operands.type <= GASPI_TYPE_ULONG &&
+                    (combines ? kernel != NULL : operands.operation <= GASPIX_OP_COMPARE_SWAP);
+    REQUIRE((sent.status == GASPI_SUCCESS) == is_valid);
+    if (!is_valid)
+        return;
+    char *element = model.words + operands.offset;
+    uint64_t old = 0;
+    memcpy(&old, element, size);
+    REQUIRE(sent.value == old);
+    if (combines)
+        kernel->combine(element, element, &operands.operand, 1);
+    else if (operands.operation == GASPIX_OP_REPLACE ||
+             (operands.operation == GASPIX_OP_COMPARE_SWAP && old == operands.expected))
+        memcpy(element, &operands.operand, size);
+}
+
+/* One message can grant many claims. Only LOCK_ID has room for a lock. */
+static void check_lock_replies(gaspi_rank_t sender, struct message_head head, struct input body)
+{
+    struct lock_call call;
+    bool is_whole = body.size == sizeof call;
+    take_value(&body, &call, sizeof call);
+    if (head.type == MESSAGE_LOCK_WITHDRAWAL) {
+        lock_model_withdraw(&model.lock, sender, head.subject);
+    } else if (!is_whole || call.segment >= LIBRARY_SEGMENT || call.step > LOCK_RELEASE) {
+        model.lock.reply_count = 0;
+    } else if (call.segment == LOCK_ID && call.offset == 0 &&
+               call.generation == regions[LOCK_ID]->descriptor.generation) {
+        lock_model_call(&model.lock, sender, head.subject, call.step);
+    } else {
+        REQUIRE(sent.answer_count == 1 && sent.answered == sender && sent.status != GASPI_SUCCESS);
+        return;
+    }
+    REQUIRE(model.is_lock_spoiled || sent.answer_count == model.lock.reply_count);
+    for (size_t i = 0; !model.is_lock_spoiled && i < sent.answer_count; i++) {
+        const struct lock_reply *actual = &sent.replies[i], *expected = &model.lock.replies[i];
+        REQUIRE(actual->rank == expected->rank && actual->rpc == expected->rpc &&
+                actual->status == expected->status);
+    }
+}
+
 /* Follows a message in the model, and returns whether it calls for an answer. */
 static bool follow(gaspi_rank_t sender, struct message_head head, struct input body)
 {
@@ -186,7 +251,17 @@ static bool follow(gaspi_rank_t sender, struct message_head head, struct input b
         if (body.size == sizeof(struct atomic_operands))
             check_atomic(body);
         return body.size == sizeof(struct atomic_operands);
+    case MESSAGE_TYPED_ATOMIC:
+        if (body.size == sizeof(struct typed_operands))
+            check_typed_atomic(body);
+        return body.size == sizeof(struct typed_operands);
+    case MESSAGE_LOCK_HOLDER_LOST:
+        if (head.subject > 0 && head.subject < RANKS)
+            model.may_be_corrupt[head.subject] = true;
+        return false;
     case MESSAGE_OFFER:
+        if (head.detail == OFFER_LENDS)
+            return false;
         model.offers[model.offer_count++] = (struct offer){sender, head.subject, body};
         return false;
     case MESSAGE_RETRACT:
@@ -214,6 +289,10 @@ static bool survives(gaspi_rank_t sender, const char *bytes, size_t size)
 /* At an odd address, which transports may use. */
 static void deliver(gaspi_rank_t sender, struct message_head head, struct input body)
 {
+    /* The made-up transport cannot read a loan, so only malformed ones are offered. */
+    if (head.type == MESSAGE_OFFER && head.detail == OFFER_LENDS &&
+        body.size == sizeof(struct loan))
+        body.size--;
     char *bytes = malloc(1 + sizeof head + body.size);
     REQUIRE(bytes);
     memcpy(mempcpy(bytes + 1, &head, sizeof head), body.bytes, body.size);
@@ -221,6 +300,10 @@ static void deliver(gaspi_rank_t sender, struct message_head head, struct input 
     message_deliver(sender, bytes + 1, smaller(body.size, sizeof head - 1), -1); /* is too short */
     REQUIRE(survives(sender, bytes + 1, sizeof head + body.size) == (head.type != MESSAGE_KILL));
     free(bytes);
+    if (head.type == MESSAGE_LOCK || head.type == MESSAGE_LOCK_WITHDRAWAL) {
+        check_lock_replies(sender, head, body);
+        return;
+    }
     REQUIRE(sent.answer_count == follow(sender, head, body));
     REQUIRE(!sent.answer_count ||
             (sent.answered == sender && sent.subjects[MESSAGE_REPLY] == head.subject));
@@ -234,6 +317,30 @@ static void deliver_atomic(gaspi_rank_t sender, struct input *input)
     operands.generation += regions[WORDS_ID]->descriptor.generation;
     deliver(sender, (struct message_head){.type = MESSAGE_ATOMIC},
             (struct input){(uint8_t *)&operands, sizeof operands});
+}
+
+static void deliver_typed_atomic(gaspi_rank_t sender, struct input *input)
+{
+    struct typed_operands operands;
+    take_value(input, &operands, sizeof operands);
+    operands.generation += regions[WORDS_ID]->descriptor.generation;
+    deliver(sender, (struct message_head){.type = MESSAGE_TYPED_ATOMIC},
+            (struct input){(uint8_t *)&operands, sizeof operands});
+}
+
+/* A call or a withdrawal that is likely to make sense. */
+static void deliver_lock_message(gaspi_rank_t sender, struct input *input)
+{
+    uint8_t bits = take_byte(input);
+    struct lock_call call = {.generation = regions[LOCK_ID]->descriptor.generation,
+                             .segment = LOCK_ID,
+                             .step = bits & 3};
+    struct message_head head = {.type = call.step > LOCK_RELEASE ? MESSAGE_LOCK_WITHDRAWAL
+                                                                 : MESSAGE_LOCK,
+                                .subject = bits >> 2 & 7};
+    if (bits >> 5 == 7)
+        take_value(input, &call.offset, sizeof call.offset);
+    deliver(sender, head, (struct input){(uint8_t *)&call, sizeof call});
 }
 
 static void receive(void)
@@ -303,6 +410,10 @@ static void take_step(struct input *input)
         deliver(rank, head, take_part(input, take_byte(input)));
     } else if (step == ATOMIC) {
         deliver_atomic(rank, input);
+    } else if (step == TYPED_ATOMIC) {
+        deliver_typed_atomic(rank, input);
+    } else if (step == LOCK) {
+        deliver_lock_message(rank, input);
     } else if (step == CALL) {
         model.may_be_corrupt[rank] |= call(rank, take_byte(input)) == GASPI_ERROR;
     } else if (step == RECEIVE) {
@@ -322,6 +433,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     runtime.pid = 0; /* leaves nothing to do at exit */
     REQUIRE(gaspi_segment_bind(WORDS_ID, words, WORDS_SIZE, 0) == GASPI_SUCCESS);
     REQUIRE(gaspi_segment_bind(INBOX_ID, inbox, INBOX_SIZE, 0) == GASPI_SUCCESS);
+    char *lock = calloc(1, GASPIX_LOCK_SIZE);
+    REQUIRE(lock && gaspi_segment_bind(LOCK_ID, lock, GASPIX_LOCK_SIZE, 0) == GASPI_SUCCESS);
 
     struct input input = {bytes, size};
     for (unsigned steps = 0; steps < STEPS_MAX && input.size > 0; steps++) {
@@ -337,5 +450,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     runtime.phase = PHASE_DOWN;
     free(words);
     free(inbox);
+    free(lock);
     return 0;
 }

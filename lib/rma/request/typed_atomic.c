@@ -12,14 +12,6 @@
 /* The status of an attempt, here or at the owner, that has to be repeated. */
 #define STRIPE_IS_HELD GASPI_QUEUE_FULL
 
-/* An element lies in the first bytes of a word. */
-struct typed_operands {
-    uint64_t offset, operand, expected;
-    uint32_t generation;
-    uint16_t segment;
-    uint8_t operation, type;
-};
-
 struct typed_attempt {
     struct typed_operands operands;
     const struct kernel *kernel;
