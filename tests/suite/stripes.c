@@ -71,6 +71,37 @@ static void a_held_stripe_holds_up_only_its_senders(void)
     EXPECT(me != OWNER || (cells[0] == REQUESTS + 1000 && cells[CELLS - 1] == 1));
 }
 
+/* Each rank tries another call on its own segment, since each takes 2 s. */
+static void calls_time_out_with_nothing_done(void)
+{
+    const long *cell = (void *)new_segment(DATA, sizeof *cell);
+    const long one = 1;
+    gaspix_request_t request = {.action = GASPIX_ACCUMULATE,
+                                .rank = me,
+                                .remote.segment = DATA,
+                                .data = &one,
+                                .size = sizeof one,
+                                .operation = GASPIX_OP_SUM,
+                                .type = GASPI_TYPE_LONG,
+                                .arrived = {DATA, ARRIVED, 1},
+                                .done = {DATA, ARRIVED, me == 2},
+                                .tag = me == 2};
+    for (long is_free = 0; is_free <= 1; is_free++) {
+        set_holder(is_free ? 0 : next + 1U);
+        RETURNS(is_free ? GASPI_SUCCESS : GASPI_TIMEOUT,
+                me ? gaspix_post(&request, 0, GASPI_TEST)
+                   : gaspix_atomic(DATA, 0, me, GASPIX_OP_SUM, GASPI_TYPE_LONG, &one, NULL, NULL,
+                                   GASPI_TEST));
+        EQUAL(*cell, is_free);
+        EQUAL(queue_size(0), is_free && me);
+        EQUAL(is_quiet(DATA), !(is_free && me));
+    }
+    gaspi_number_t reported;
+    gaspi_tag_t tags[2];
+    OK(gaspi_request_wait(0, 2, &reported, tags, (gaspi_status_t[2]){0}, BLOCK));
+    EQUAL(reported, me == 2);
+}
+
 static void a_flush_counts_behind_earlier_reads(void)
 {
     size_t size = scaled(8 * MIB);
@@ -108,6 +139,7 @@ static void a_deleted_segment_has_no_locks(void)
 
 const struct test stripes_tests[] = {
     {TEST(a_held_stripe_holds_up_only_its_senders, 3)},
+    {TEST(calls_time_out_with_nothing_done, 3), .full_scale_only = true},
     {TEST(a_flush_counts_behind_earlier_reads, 3)},
     {TEST(a_deleted_segment_has_no_locks, 3)},
     {0},

@@ -16,7 +16,7 @@ struct test {
     gaspi_rank_t ranks;
     /* Changes the default configuration. Neighbours with the same function share one init. */
     configure_function *configure;
-    bool full_scale_only; /* it needs gigabytes, and cannot shrink */
+    bool full_scale_only; /* it needs gigabytes or seconds, and cannot shrink */
     /* It gets a job to itself, is entered before init, and may end in any state. */
     bool owns_job;
     gaspi_rank_t lost;  /* how many ranks never return from it */
