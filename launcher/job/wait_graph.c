@@ -105,7 +105,7 @@ static size_t find_cycle(const struct wait_graph *graph, struct wait_node *start
                          struct wait_node **path)
 {
     size_t depth = 0;
-    for (struct wait_node *next = start; next || depth > 0;) {
+    for (struct wait_node *next = start;;) {
         if (!next) {
             path[--depth]->leader->mark = FINISHED;
         } else if (next->leader->mark == UNVISITED) {
@@ -120,10 +120,11 @@ static size_t find_cycle(const struct wait_graph *graph, struct wait_node *start
                 path[i - first] = path[i];
             return depth - first;
         }
-        struct wait_node *top = depth > 0 ? path[depth - 1]->leader : NULL;
-        next = top ? top->cursor = next_edge(graph, top, top->cursor) : NULL;
+        if (depth == 0)
+            return 0;
+        struct wait_node *top = path[depth - 1]->leader;
+        next = top->cursor = next_edge(graph, top, top->cursor);
     }
-    return 0;
 }
 
 static char *describe_cycle(const struct wait_graph *graph, struct wait_node *const *cycle,

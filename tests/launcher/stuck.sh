@@ -75,8 +75,8 @@ test_an_absent_member_that_is_not_needed_makes_no_cycle() {
     local scenario call
     for scenario in broadcast left_open; do
         call='gaspi_barrier on group 0'
-        [ $scenario = left_open ] || call='gaspix_broadcast on group 0 from rank 2'
-        deadlock_of 3 $scenario
+        [ "$scenario" = left_open ] || call='gaspix_broadcast on group 0 from rank 2'
+        deadlock_of 3 "$scenario"
         eventually reports "rank 0: blocked in $call, for N s; ranks 1-2 are not in it" \
             'rank 1: blocked in gaspi_passive_send to rank 0, for N s' 'rank 2: not waiting in any GASPI call'
         end_job
