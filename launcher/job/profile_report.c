@@ -203,8 +203,8 @@ static void print_exceptions(void)
         [PROFILE_LOST] =
             "left out: never started, or on a host that was lost or had no shared memory",
         [PROFILE_UNINITIALISED] = "left out: ended before gaspi_proc_init had succeeded",
-        [PROFILE_UNCOUNTED] = "left out: not using libGPI2-stats; if the program is linked "
-                              "statically, link libGPI2-stats.a in place of libGPI2.a",
+        [PROFILE_UNCOUNTED] = ("left out: not using libGPI2-stats; if the program is linked "
+                               "statically, link libGPI2-stats.a in place of libGPI2.a"),
         [PROFILE_UNFINISHED] = "ended without gaspi_proc_term, and counted until then",
     };
     for (enum profile_outcome outcome = 0; outcome < PROFILE_COMPLETE; outcome++) {

@@ -251,7 +251,7 @@ static gaspi_return_t lock(gaspi_segment_id_t segment, size_t offset, gaspi_rank
 {
     if (mode != GASPIX_EXCLUSIVE && mode != GASPIX_SHARED)
         return REFUSAL(GASPI_ERROR, "there is no mode %u", mode);
-    struct lock_claim *claim;
+    struct lock_claim *claim = NULL;
     gaspi_return_t status;
     /* An unlock that has timed out ends first. */
     while ((status = begin_claim(segment, offset, rank, mode, timeout, &claim)) == GASPI_SUCCESS &&
