@@ -52,7 +52,8 @@ static void make_relative(struct fold_item *item, const struct fold_column *colu
                           unsigned rank_count)
 {
     char *relative;
-    FILE *text = must_have(open_memstream(&relative, &(size_t){0}));
+    size_t size;
+    FILE *text = must_have(open_memstream(&relative, &size));
     size_t index = 0;
     for (const char *key = item->key; *key; key++) {
         if (*key != '#' || index == NUMBERS_MAX) {
