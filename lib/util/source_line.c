@@ -50,7 +50,10 @@ static pid_t start(char *const arguments[], int output)
     // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
     pid_t child = vfork();
     if (child == 0) {
-        dup2(output, STDOUT_FILENO);
+        if (output == STDOUT_FILENO)
+            fcntl(output, F_SETFD, 0);
+        else
+            dup3(output, STDOUT_FILENO, 0);
         close(STDERR_FILENO);
         /* Without the program's environment, which may preload a profiler. */
         execvpe(arguments[0], arguments, (char *[]){NULL});
