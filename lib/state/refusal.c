@@ -39,18 +39,29 @@ static bool is_wanted(void)
 
 static const char *name_of(gaspi_return_t code)
 {
-#define NAME(code) [code] = #code
+#define NAME(code) [(code)-GASPI_ERROR] = #code
     static const char *const names[] = {
-        NAME(GASPI_ERR_CONFIG),       NAME(GASPI_ERR_INITED),        NAME(GASPI_ERR_NULLPTR),
-        NAME(GASPI_ERR_INV_SEG),      NAME(GASPI_ERR_INV_GROUP),     NAME(GASPI_ERR_INV_RANK),
-        NAME(GASPI_ERR_INV_QUEUE),    NAME(GASPI_ERR_INV_LOC_OFF),   NAME(GASPI_ERR_INV_REM_OFF),
-        NAME(GASPI_ERR_INV_COMMSIZE), NAME(GASPI_ERR_INV_NOTIF_VAL), NAME(GASPI_ERR_INV_NOTIF_ID),
-        NAME(GASPI_ERR_INV_NUM),      NAME(GASPI_ERR_INV_SIZE),      NAME(GASPI_ERR_MANY_GRP),
-        NAME(GASPI_ERR_UNALIGN_OFF),  NAME(GASPI_ERR_ACTIVE_COLL),
+        NAME(GASPI_ERROR),
+        NAME(GASPI_ERR_CONFIG),
+        NAME(GASPI_ERR_INITED),
+        NAME(GASPI_ERR_NULLPTR),
+        NAME(GASPI_ERR_INV_SEG),
+        NAME(GASPI_ERR_INV_GROUP),
+        NAME(GASPI_ERR_INV_RANK),
+        NAME(GASPI_ERR_INV_QUEUE),
+        NAME(GASPI_ERR_INV_LOC_OFF),
+        NAME(GASPI_ERR_INV_REM_OFF),
+        NAME(GASPI_ERR_INV_COMMSIZE),
+        NAME(GASPI_ERR_INV_NOTIF_VAL),
+        NAME(GASPI_ERR_INV_NOTIF_ID),
+        NAME(GASPI_ERR_INV_NUM),
+        NAME(GASPI_ERR_INV_SIZE),
+        NAME(GASPI_ERR_MANY_GRP),
+        NAME(GASPI_ERR_UNALIGN_OFF),
+        NAME(GASPI_ERR_ACTIVE_COLL),
     };
-    if (code == GASPI_ERROR)
-        return "GASPI_ERROR";
-    return (size_t)code < COUNT_OF(names) && names[code] ? names[code] : "an error";
+    size_t index = (size_t)(code - GASPI_ERROR);
+    return index < COUNT_OF(names) && names[index] ? names[index] : "an error";
 }
 
 void refusal_explain(gaspi_return_t code, const char *format, ...)
