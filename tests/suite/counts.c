@@ -244,7 +244,26 @@ static void a_full_queue_takes_nothing(void)
     EXPECT(is_quiet(BOUND));
 }
 
+static void a_flush_counts_behind_earlier_reads(void)
+{
+    size_t bytes = scaled(8 * MIB);
+    uint8_t *data = new_segment(0, bytes);
+    fill(data, bytes, me);
+    SYNC();
+    if (me == 1) {
+        OK(gaspi_read(0, 0, 0, 0, 0, bytes, 0, BLOCK));
+        OK(gaspix_post(&(gaspix_request_t){.action = GASPIX_FLUSH, .arrived = {0, ARRIVED, 1}}, 0,
+                       BLOCK));
+        OK(gaspi_wait(0, BLOCK));
+        VERIFY(data, bytes, 0);
+    } else if (me == 0) {
+        OK(gaspix_notify_take(0, ARRIVED, 1, BLOCK));
+        memset(data + bytes / 2, 0, bytes - bytes / 2);
+    }
+}
+
 const struct test counts_tests[] = {
+    {TEST(a_flush_counts_behind_earlier_reads, 4)},
     {TEST(a_take_subtracts_all_or_nothing, 4)},
     {TEST(counts_wrap, 4)},
     {TEST(no_addition_is_lost_to_takes_or_resets, 4)},

@@ -169,7 +169,25 @@ static void an_address_outlasts_its_segment(void)
     }
 }
 
+static void a_deleted_segment_has_no_locks(void)
+{
+    enum { OWNER, HOLDER, LATECOMER };
+    new_segment(PASSING, GASPIX_LOCK_SIZE);
+    OK(gaspix_segment_ptr(PASSING, OWNER, &(gaspi_pointer_t){NULL})); /* which maps it */
+    if (me == HOLDER)
+        OK(gaspix_lock(PASSING, 0, OWNER, GASPIX_EXCLUSIVE, BLOCK));
+    SYNC();
+    if (me == OWNER)
+        OK(gaspi_segment_delete(PASSING));
+    SYNC();
+    if (me == LATECOMER)
+        RETURNS(GASPI_ERR_INV_SEG, gaspix_lock(PASSING, 0, OWNER, GASPIX_EXCLUSIVE, BLOCK));
+    else if (me == HOLDER)
+        RETURNS(GASPI_ERR_INV_SEG, gaspix_unlock(PASSING, 0, OWNER, BLOCK));
+}
+
 const struct test request_deletions_tests[] = {
+    {TEST(a_deleted_segment_has_no_locks, 4)},
     {TEST(requests_to_a_deleted_segment_complete_and_vanish, 4)},
     {TEST(requests_from_a_deleted_segment_arrive, 4)},
     {TEST(results_for_a_deleted_segment_go_nowhere, 4)},

@@ -102,45 +102,8 @@ static void calls_time_out_with_nothing_done(void)
     EQUAL(reported, me == 2);
 }
 
-static void a_flush_counts_behind_earlier_reads(void)
-{
-    size_t size = scaled(8 * MIB);
-    uint8_t *data = new_segment(0, size);
-    fill(data, size, me);
-    SYNC();
-    if (me == SENDER) {
-        OK(gaspi_read(0, 0, OWNER, 0, 0, size, 0, BLOCK));
-        OK(gaspix_post(&(gaspix_request_t){.action = GASPIX_FLUSH, .arrived = {0, ARRIVED, 1}}, 0,
-                       BLOCK));
-        OK(gaspi_wait(0, BLOCK));
-        VERIFY(data, size, OWNER);
-    } else if (me == OWNER) {
-        OK(gaspix_notify_take(0, ARRIVED, 1, BLOCK));
-        memset(data + size / 2, 0, size - size / 2);
-    }
-}
-
-static void a_deleted_segment_has_no_locks(void)
-{
-    new_segment(0, 0);
-    new_segment(DATA, GASPIX_LOCK_SIZE);
-    OK(gaspix_segment_ptr(DATA, OWNER, &(gaspi_pointer_t){NULL})); /* which maps it */
-    if (me == SENDER)
-        OK(gaspix_lock(DATA, 0, OWNER, GASPIX_EXCLUSIVE, BLOCK));
-    SYNC();
-    if (me == OWNER)
-        OK(gaspi_segment_delete(DATA));
-    SYNC();
-    if (me == BYSTANDER)
-        RETURNS(GASPI_ERR_INV_SEG, gaspix_lock(DATA, 0, OWNER, GASPIX_EXCLUSIVE, BLOCK));
-    else if (me == SENDER)
-        RETURNS(GASPI_ERR_INV_SEG, gaspix_unlock(DATA, 0, OWNER, BLOCK));
-}
-
 const struct test stripes_tests[] = {
     {TEST(a_held_stripe_holds_up_only_its_senders, 3)},
     {TEST(calls_time_out_with_nothing_done, 3), .full_scale_only = true},
-    {TEST(a_flush_counts_behind_earlier_reads, 3)},
-    {TEST(a_deleted_segment_has_no_locks, 3)},
     {0},
 };
