@@ -27,7 +27,7 @@ examples_work_sharing_LDFLAGS = -no-install
 EXTRA_DIST += examples/tasks.h examples/heat_openmp.c examples/heat_starpu.c
 
 # The gallery of broken programs, which its test builds as a user would.
-EXTRA_DIST += examples/bugs
+EXTRA_DIST += examples/bugs tests/examples/near_misses.c
 
 example_tests = tests/examples/check.test tests/examples/examples.test tests/examples/recovery.test \
 	tests/examples/tasks.test

@@ -41,6 +41,14 @@ void accesses_close(void)
     history.records = NULL;
 }
 
+/* Fetches and accumulates are atomic against each other. */
+static bool do_conflict(enum access_kind one, enum access_kind other)
+{
+    return one == ACCESS_WRITE || other == ACCESS_WRITE ||
+           (one == ACCESS_READ && other == ACCESS_ACCUMULATE) ||
+           (one == ACCESS_ACCUMULATE && other == ACCESS_READ);
+}
+
 static bool is_ordered(const struct access_record *earlier, const struct access_record *later)
 {
     const struct access *first = earlier->access;
@@ -78,7 +86,7 @@ static bool find_overlap(const struct access *one, const struct access *other,
 static _Noreturn void report_race(const struct access_record *earlier,
                                   const struct access_record *later, struct byte_range overlap)
 {
-    static const char *const verbs[] = {"writes", "reads", "accumulates into"};
+    static const char *const verbs[] = {"writes", "reads", "fetches", "accumulates into"};
     const struct access *first = earlier->access;
     const struct access *second = later->access;
     check_begin_failure();
@@ -105,8 +113,7 @@ static void look_for_race(const struct access_record *later)
         const struct access *first = earlier->access;
         struct byte_range overlap;
         if (earlier->span.start < later->span.end && later->span.start < earlier->span.end &&
-            first->generation == second->generation &&
-            (first->kind != second->kind || first->kind == ACCESS_WRITE) &&
+            first->generation == second->generation && do_conflict(first->kind, second->kind) &&
             !is_ordered(earlier, later) && find_overlap(first, second, &overlap))
             report_race(earlier, later, overlap);
     }

@@ -7,7 +7,7 @@
 #include "lib/check/vector_clock.h"
 #include "lib/state/config.h"
 
-enum access_kind { ACCESS_WRITE, ACCESS_READ, ACCESS_ACCUMULATE };
+enum access_kind { ACCESS_WRITE, ACCESS_READ, ACCESS_FETCH, ACCESS_ACCUMULATE };
 
 struct byte_range {
     uint64_t start, end;

@@ -124,6 +124,13 @@ static void take_blocks(struct request_note *note, const struct request *request
     }
 }
 
+static enum access_kind kind_of(const struct request *request)
+{
+    if (request->opcode != OPCODE_COMMAND || !command_is_atomic(request->command))
+        return request_reads(request) ? ACCESS_READ : ACCESS_WRITE;
+    return request->command->intent.operation == GASPIX_OP_FETCH ? ACCESS_FETCH : ACCESS_ACCUMULATE;
+}
+
 static void describe(struct access *access, const struct request *request, gaspi_queue_id_t queue)
 {
     access->time = clock_now();
@@ -132,10 +139,7 @@ static void describe(struct access *access, const struct request *request, gaspi
         access->completed[id] = origin.completed[request->rank][id];
     access->serial = ++origin.last_serial;
     access->reads = request_reads(request);
-    access->kind = request->opcode == OPCODE_COMMAND && command_is_atomic(request->command)
-                       ? ACCESS_ACCUMULATE
-                   : access->reads ? ACCESS_READ
-                                   : ACCESS_WRITE;
+    access->kind = (uint8_t)kind_of(request);
     access->queue = queue;
     access->has_hidden_order = origin.has_mpi;
     if (request->notified_remote && !request->adds) {

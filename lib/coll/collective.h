@@ -82,6 +82,7 @@ struct stall {
     uint64_t member_lost_since; /* when it was first seen to stall with a member lost */
     uint64_t next_inquiry;      /* the time; NEVER while one is unanswered */
     gaspi_rank_t asked;
+    uint64_t other_serial, other_since; /* of a collective in which that member waits instead */
 };
 
 /* Memory that is kept from one collective to the next, unless it is large. */

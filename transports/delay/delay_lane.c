@@ -14,15 +14,16 @@ struct held_request {
     struct request request; /* for the inner transport */
     struct completion *outer, inner;
     uint64_t serial, due;
-    bool is_waiting, has_copy;
+    bool is_waiting;
     bool is_buffered;          /* it has a copy, and a flush has let it count as complete */
     struct request_note *note; /* NULL without an observer */
     bool is_observed_complete;
-    struct remote_segment *notified;  /* the outer one */
-    struct remote_segment *commanded; /* likewise */
-    struct region buffer;             /* the copy of its source */
-    struct remote_segment **remotes;  /* the outer ones, by transfer */
-    struct transfer transfers[];      /* then `remotes`, then the bytes of a buffer or a message */
+    struct remote_segment *notified;    /* the outer one */
+    struct remote_segment *commanded;   /* likewise */
+    const struct region *copied_region; /* NULL without a copy */
+    struct region buffer;               /* the copy of its source */
+    struct remote_segment **remotes;    /* the outer ones, by transfer */
+    struct transfer transfers[]; /* then `remotes`, then the bytes of a buffer or a message */
 };
 
 /* Forwarding a write can send a message, which must not wait for the write's lane. */
@@ -109,7 +110,7 @@ static struct held_request *copy_transfers(const struct request *request, bool h
         held->request.notified_remote = retain(held->notified);
     if (has_copy) {
         struct transfer *transfer = held->transfers;
-        held->has_copy = true;
+        held->copied_region = transfer->local;
         held->buffer.data = memcpy(held->remotes + 1,
                                    transfer->local->data + transfer->local_offset, transfer->size);
         transfer->local = &held->buffer;
@@ -371,7 +372,7 @@ void delay_lane_flush(struct delay_lane *lane, struct completion *completion)
     completion_hold_once(&lane->flush, completion);
     lane->flush_serial = wrapper_of(lane)->last_serial;
     LIST_FOR_EACH (held, &lane->held, struct held_request, node) {
-        if (held->has_copy && held->is_waiting && !held->is_buffered &&
+        if (held->copied_region && held->is_waiting && !held->is_buffered &&
             !stream_is_lost(lane->inner->transport, held->request.rank)) {
             held->is_buffered = true;
             wrapper_of(lane)->buffered[held->request.rank]++;
@@ -412,11 +413,15 @@ void delay_lanes_progress(struct progress_task *timer)
 static void survey_request(const struct delay_lane *lane, const struct held_request *held,
                            struct holdings *holdings)
 {
-    if (held->note && holdings->region && !is_needed(lane, held))
-        observer_of(lane)->outlive(held->note, holdings->region);
+    const struct region *region = holdings->region;
+    /* A read's notification may have told the program that it is complete. */
+    bool has_notified = held->request.notified_region && !held->is_waiting;
+    if (held->note && region && !is_needed(lane, held) && !has_notified)
+        observer_of(lane)->outlive(held->note, region);
     /* The observer is still to look at the source. */
-    holdings->uses_region |= held->note && !held->is_observed_complete && is_needed(lane, held) &&
-                             request_uses_region(&held->request, holdings->region);
+    holdings->uses_region |=
+        held->note && region && !held->is_observed_complete && is_needed(lane, held) &&
+        (held->copied_region == region || request_uses_region(&held->request, region));
     holdings->has_waiting |= held->is_waiting;
     if (held->is_buffered)
         holdings->oldest_buffered = smaller(holdings->oldest_buffered, held->serial);

@@ -134,6 +134,7 @@ struct link {
 
     /* For the progress thread alone. */
     struct progress_task dialling, abandoning, rewatching, resuming;
+    unsigned abandon_delays;
     struct dialler *dialler; /* NULL unless it is dialling */
     struct liveness {
         /* The socket's counters at the last check. */

@@ -5,6 +5,7 @@
 
 #include "common/fd.h"
 #include "common/log.h"
+#include "lib/seam/command_target.h"
 #include "transports/stream/batch.h"
 #include "transports/stream/connect/accept.h"
 #include "transports/stream/connect/dial.h"
@@ -16,7 +17,16 @@
 
 static void abandon(struct progress_task *task)
 {
-    link_give_up(CONTAINER_OF(task, struct link, abandoning), REPORT_DEAD, NULL);
+    enum { MOST_DELAYS = 100 };
+    struct link *link = CONTAINER_OF(task, struct link, abandoning);
+    pthread_mutex_lock(&link->lock);
+    bool is_paused = link->is_paused && link->state != LINK_LOST;
+    pthread_mutex_unlock(&link->lock);
+    /* What has come is delivered first, unless a stopped rank holds its stripes. */
+    if (is_paused && link->abandon_delays++ < MOST_DELAYS)
+        progress_schedule(task, POSTPONEMENT);
+    else
+        link_give_up(link, REPORT_DEAD, NULL);
 }
 
 static struct peer_entry *create_link(struct peer_table *table)

@@ -24,8 +24,8 @@ static struct revocation loss_of(const struct collective *collective, gaspi_rank
 /* For GASPI_CHECK. Calls of different kinds may be open side by side, so two members have called
  * different ones only if each waits in one that the other has not begun. Even so, another thread or
  * a timeout can still end that, and is given time. */
-static void check_kinds(const struct collective *collective, const struct inquiry_answer *answer,
-                        uint64_t lasted)
+static void check_kinds(struct collective *collective, const struct inquiry_answer *answer,
+                        uint64_t now)
 {
     static const char *const calls[ENGINE_CHANNELS] = {
         [CHANNEL_TRANSFER] = "gaspix_broadcast or one of its kind",
@@ -33,13 +33,16 @@ static void check_kinds(const struct collective *collective, const struct inquir
         [CHANNEL_REDUCE] = "gaspi_allreduce or gaspi_allreduce_user",
         [CHANNEL_SEGMENT] = "gaspi_segment_create or gaspi_segment_use",
         [CHANNEL_BARRIER] = "gaspi_barrier"};
+    struct stall *stall = &collective->stall;
+    if (stall->other_serial != answer->attended_serial || !stall->other_since)
+        stall->other_since = now;
+    stall->other_serial = answer->attended_serial;
     uint64_t patience =
         collective->is_blocking && rcu_has_one_thread() ? PATIENCE_IF_BLOCKED : PATIENCE_FOR_KINDS;
-    if (collective->background_end || answer->has_begun ||
-        answer->attended_channel >= ENGINE_CHANNELS ||
+    if (answer->has_begun || answer->attended_channel >= ENGINE_CHANNELS ||
         collective->team->unexpected->channels[answer->attended_channel].begun >=
             answer->attended_serial ||
-        lasted < patience)
+        now - stall->other_since < patience)
         return;
     char text[200];
     (void)snprintf(text, sizeof text,
@@ -65,8 +68,8 @@ static struct revocation judge_awaited(struct collective *collective, gaspi_rank
                                        .cause = CAUSE_DISAGREEMENT,
                                        .one = own,
                                        .other = answer.signature};
-        if (runtime.is_checking && marked == runtime.job.rank)
-            check_kinds(collective, &answer, now - stall->since);
+        if (runtime.is_checking && marked == runtime.job.rank && !collective->background_end)
+            check_kinds(collective, &answer, now);
         if (!answer.has_begun && has_loss)
             return loss_of(collective, marked);
         /* A call with a timeout may only be trying whether a member comes. */

@@ -5,6 +5,7 @@
 #include "lib/net/route.h"
 #include "lib/net/rpc.h"
 #include "lib/rma/atomic.h"
+#include "lib/seam/command_target.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 #include "lib/util/remote_access.h"
@@ -136,6 +137,8 @@ static NOINLINE gaspi_return_t go_on(struct typed_attempt *attempt, gaspi_rank_t
     do {
         bool is_for_owner = attempt->operands.generation;
         status = is_for_owner ? ask_owner(attempt, rank, &waiter) : attempt_here(attempt, rank);
+        if (status == STRIPE_IS_HELD && is_for_owner) /* which has other work */
+            sleep_uncancelled(POSTPONEMENT);
         if (status == STRIPE_IS_HELD)
             waiter.timeout = larger(timeout, ATOMIC_LEAST_TIMEOUT_MS);
         else if (is_for_owner || !attempt->operands.generation)

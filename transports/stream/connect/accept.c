@@ -27,9 +27,9 @@ static bool should_accept(struct link *link, const struct history *theirs)
         pthread_mutex_lock(&link->stream->receive_lock);
         while (link_receive(link))
             continue;
-        /* The rest of a parked connection is still on its way. */
+        /* The rest of a parked connection is still on its way, and that of a paused one unread. */
         pthread_mutex_lock(&link->lock);
-        bool is_broken = link->state == LINK_OPEN && !link->is_parking;
+        bool is_broken = link->state == LINK_OPEN && !link->is_parking && !link->is_paused;
         pthread_mutex_unlock(&link->lock);
         if (is_broken)
             link_break(link, END_RESET);
