@@ -37,11 +37,13 @@ static void flush_streams(void)
 static void kill_other_ranks(void)
 {
     for (gaspi_rank_t rank = 0; rank < runtime.job.rank_count; rank++)
-        pgaspi_proc_kill(rank, GASPI_TEST);
+        if (rank != runtime.job.rank)
+            pgaspi_proc_kill(rank, GASPI_TEST);
     uint64_t end = clock_now() + KILL_TIME;
     for (gaspi_rank_t rank = 0; rank < runtime.job.rank_count; rank++) {
         uint64_t now = clock_now();
-        pgaspi_proc_kill(rank, now < end ? (end - now) / MILLISECOND : GASPI_TEST);
+        if (rank != runtime.job.rank)
+            pgaspi_proc_kill(rank, now < end ? (end - now) / MILLISECOND : GASPI_TEST);
     }
 }
 
