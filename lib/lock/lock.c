@@ -101,7 +101,7 @@ static gaspi_return_t begin_markers(struct lock_claim *claim)
     struct completion *markers = malloc(sizeof *markers);
     if (!markers)
         return out_of_memory("an unlock");
-    *markers = (struct completion){.pending = 1, .done = free_markers};
+    *markers = (struct completion){.pending = 1, .level = COMPLETE_ORDERED, .done = free_markers};
     gaspi_return_t status = GASPI_SUCCESS;
     for (unsigned id = 0; id < QUEUE_MAX && status == GASPI_SUCCESS; id++)
         status = queue_post_marker(&queues[id], claim->rank, markers);
@@ -113,8 +113,8 @@ static gaspi_return_t begin_markers(struct lock_claim *claim)
     return GASPI_SUCCESS;
 }
 
-/* Where complete writes need not be visible, the release follows them, and its reply shows that
- * they are. */
+/* Where that leaves writes under way, the release follows them, and its reply shows that they are
+ * visible. */
 static gaspi_return_t complete_requests(struct lock_claim *claim, struct waiter *waiter)
 {
     gaspi_return_t status = claim->markers ? GASPI_SUCCESS : begin_markers(claim);

@@ -11,6 +11,8 @@
 enum completion_level {
     COMPLETE_LOCAL,   /* a write's source may be reused; a read's data is there */
     COMPLETE_VISIBLE, /* a write's data is in the target's memory */
+    /* Only for a marker. As the first, but a write may be incomplete if later sends follow it. */
+    COMPLETE_ORDERED,
 };
 
 struct completion {

@@ -187,7 +187,7 @@ gaspi_return_t queue_post_marker(struct queue *queue, gaspi_rank_t rank,
     unsigned index = route_index(rank);
     struct lane *lane = queue->lanes[index];
     if (!lane ||
-        (queue_is_idle(queue, index) && (completion->level == COMPLETE_LOCAL ||
+        (queue_is_idle(queue, index) && (completion->level != COMPLETE_VISIBLE ||
                                          (lane->transport->capabilities & CAN_COMPLETE_VISIBLY))))
         return GASPI_SUCCESS;
     return lane->transport->post(

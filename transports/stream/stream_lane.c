@@ -153,8 +153,16 @@ static void push_up_to(struct link *link, const struct link_position *position)
 static bool only_waits(struct stream_lane *lane, struct link *link, const struct request *request)
 {
     return request->completion && request_is_marker(request) &&
-           (link->state == LINK_LOST || request->completion->level == COMPLETE_LOCAL ||
+           (link->state == LINK_LOST || request->completion->level != COMPLETE_VISIBLE ||
             !outstanding_on(lane, link)->ends_unconfirmed);
+}
+
+/* Across a network a message follows the writes on the socket, and takes them along. */
+static bool is_in_order(struct stream_lane *lane, struct link *link,
+                        const struct completion *completion)
+{
+    return completion->level == COMPLETE_ORDERED && lane->stream->kind->crosses_network &&
+           link->reads_completed >= outstanding_on(lane, link)->posted.reads;
 }
 
 /* With both locks. Returns whether the request is under way, or else sets the status. */
@@ -162,7 +170,8 @@ static bool post_locked(struct stream_lane *lane, struct link *link, const struc
                         gaspi_return_t *status)
 {
     if (only_waits(lane, link, request))
-        return outstanding_on(lane, link)->is_listed;
+        return outstanding_on(lane, link)->is_listed &&
+               !is_in_order(lane, link, request->completion);
     if (link->state == LINK_LOST) {
         if (peer_entry_drop_request(&link->entry, request_reads(request), NULL))
             *lane->lane.has_lost_request = true;
