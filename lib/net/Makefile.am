@@ -1,4 +1,6 @@
 libruntime_la_SOURCES += \
+	lib/net/fallback.c \
+	lib/net/fallback.h \
 	lib/net/message.c \
 	lib/net/message.h \
 	lib/net/peer.c \

@@ -9,6 +9,7 @@
 #include "common/settings.h"
 #include "common/shortage.h"
 #include "lib/bootstrap/bootstrap.h"
+#include "lib/net/fallback.h"
 #include "lib/progress/waiter.h"
 #include "lib/state/runtime.h"
 #include "lib/util/control_group.h"
@@ -166,19 +167,49 @@ static gaspi_return_t open_one(const struct transport_host *host, unsigned index
     return status;
 }
 
+/* TRANSPORT_MAX if it was not built in. */
+static unsigned index_of_verbs(void)
+{
+    for (unsigned index = 0; transports[index]; index++)
+        if (strcmp(transports[index]->name, "verbs") == 0)
+            return index;
+    return TRANSPORT_MAX;
+}
+
+static bool lacks_verbs(gaspi_rank_t rank)
+{
+    struct record record;
+    unsigned index = index_of_verbs();
+    return bootstrap_lookup(rank, (unsigned char *)&record) >= offsetof(struct record, addresses) &&
+           (index == TRANSPORT_MAX || !record.sizes[index]);
+}
+
+void routes_explain_fallback(void)
+{
+    fallback_explain(lacks_verbs);
+}
+
 static gaspi_return_t open_wanted(const struct transport_host *host, const struct transport *sole)
 {
     const char *wanted = sole ? sole->name : setting_text(SETTING_TRANSPORT);
     bool is_forced = strcasecmp(wanted, "auto") != 0;
     bool spans_hosts = runtime.job.host_count > 1;
     bool reaches_all = false;
+    if (!is_forced && spans_hosts && index_of_verbs() == TRANSPORT_MAX)
+        fallback_note_missing_transport();
     for (unsigned index = 0; transports[index]; index++) {
         const struct transport *transport = transports[index];
         if (is_forced ? strcasecmp(wanted, transport->name) != 0
                       : !transport->is_local && !spans_hosts)
             continue;
         bool is_required = is_forced || transport->is_local;
+        /* With `net_info`, each rank speaks for itself. */
+        bool may_fall_back = !is_required && index == index_of_verbs() && !host->config->net_info;
+        if (may_fall_back)
+            fallback_begin_attempt();
         gaspi_return_t status = open_one(host, index, sole ? sole : transport, is_required);
+        if (may_fall_back)
+            fallback_end_attempt(status != GASPI_SUCCESS);
         if (status == GASPI_SUCCESS)
             reaches_all |= !transport->is_local || !spans_hosts;
         else if (is_required || status == GASPI_ERR_ENV)
@@ -206,8 +237,10 @@ gaspi_return_t routes_open(const struct transport_host *host, const struct trans
         return GASPI_ERROR;
     }
     gaspi_return_t status = open_wanted(host, sole);
-    if (status != GASPI_SUCCESS)
+    if (status != GASPI_SUCCESS) {
+        fallback_explain(NULL);
         return status;
+    }
     choose_fallbacks();
     return GASPI_SUCCESS;
 }

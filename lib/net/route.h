@@ -21,6 +21,8 @@ gaspi_return_t routes_open(const struct transport_host *host, const struct trans
 /* Publishes their addresses, and a number below 255 that the other ranks need before any message.
  */
 gaspi_return_t routes_publish(unsigned options);
+/* Once all ranks have published: says why this host uses tcp in spite of an RDMA device. */
+void routes_explain_fallback(void);
 /* See PROGRESS_NOTIFICATIONS. */
 void routes_progress_notifications(void);
 /* Begins to make all completed writes visible at their targets. False without memory. */

@@ -152,7 +152,10 @@ static gaspi_return_t advance(void)
             return status;
         has_published = true;
     }
-    return bootstrap_is_complete();
+    gaspi_return_t status = bootstrap_is_complete();
+    if (status == GASPI_SUCCESS)
+        routes_explain_fallback();
+    return status;
 }
 
 static gaspi_return_t await_others(gaspi_timeout_t timeout)

@@ -12,6 +12,8 @@ libruntime_la_SOURCES += \
 	lib/util/observer.h \
 	lib/util/rcu.c \
 	lib/util/rcu.h \
+	lib/util/rdma_device.c \
+	lib/util/rdma_device.h \
 	lib/util/remote_access.h \
 	lib/util/sanitizer.c \
 	lib/util/sanitizer.h \

@@ -10,6 +10,7 @@
 #include "common/log.h"
 #include "common/settings.h"
 #include "common/topology.h"
+#include "lib/util/rdma_device.h"
 #include "transports/verbs/nic/pinning.h"
 
 struct port_search {
@@ -185,7 +186,7 @@ bool port_choose(const struct transport_host *host, struct port *port)
 
     const char *problem = ibverbs_load();
     if (problem) {
-        if (is_asked_for)
+        if (is_asked_for || rdma_device_exists())
             log_line("cannot use verbs: %s; install rdma-core 32 or later", problem);
         return false;
     }
@@ -217,6 +218,9 @@ bool port_choose(const struct transport_host *host, struct port *port)
         log_line("cannot use verbs: GASPI_VERBS_DEVICE is \"%s\"; set it to a DEVICE or "
                  "DEVICE:PORT that ibv_devinfo lists",
                  search.wanted);
+    else if (rdma_device_exists())
+        log_line("cannot use verbs: libibverbs finds none of the devices in " RDMA_DEVICES "; "
+                 "install their provider, load ib_uverbs, and give a container /dev/infiniband");
     else if (is_asked_for)
         log_line("cannot use verbs: this host has no RDMA device; load its driver and install its "
                  "provider, until ibv_devinfo lists it");
