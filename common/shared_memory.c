@@ -169,3 +169,9 @@ void shared_discard(void *start, size_t size)
 {
     madvise(start, size, MADV_REMOVE);
 }
+
+bool shared_collapse(void *start, size_t size)
+{
+    enum { COLLAPSE = 25 }; /* MADV_COLLAPSE of Linux 6.1; older kernels answer EINVAL */
+    return madvise(start, size, COLLAPSE) == 0;
+}

@@ -30,5 +30,8 @@ int shared_duplicate(const struct shared_handle *handle);
 
 /* Gives whole pages back to the system, whoever still maps them. */
 void shared_discard(void *start, size_t size);
+/* Merges whole huge pages' worth, on the NUMA nodes where they are. Each needs a small page that is
+ * present, and none that is pinned. False, with errno, unless all are huge afterwards. */
+bool shared_collapse(void *start, size_t size);
 
 #endif

@@ -196,9 +196,9 @@ gaspi_return_t gaspi_segment_ptr(gaspi_segment_id_t /*segment*/, gaspi_pointer_t
  *   whatever their segments and threads. So whoever sees a notification also sees those before it,
  *   and of writes that overlap the last one stays.
  * - A program that polls its memory sees them arrive in that order too, except on an RDMA fabric
- *   that places data out of order, as with adaptive routing or relaxed PCIe ordering. There, seeing
- *   a write tells only this: if it has at most 8 bytes and no notification, then the earlier writes
- *   of more than 8 bytes have arrived.
+ *   that places data out of order, as with adaptive routing or relaxed PCIe ordering, for which
+ *   verbs asks by default. There, seeing a write tells only this: if it has at most 8 bytes and no
+ *   notification, then the earlier writes of more than 8 bytes have arrived.
  * - Nothing is ordered across queues or targets, or between a read and another request.
  * - gaspi_wait says that a write's source is free, not that its data has arrived. But the target
  *   sees that data once it sees a later notification on any queue, passive message or atomic from

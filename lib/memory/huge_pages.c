@@ -10,10 +10,6 @@
 #include "lib/progress/progress_thread.h"
 #include "lib/progress/worker.h"
 
-#ifndef MADV_COLLAPSE
-#define MADV_COLLAPSE 25 /* Linux 6.1; older kernels answer EINVAL */
-#endif
-
 /* The pauses between passes double, from this one, for about two minutes in all. */
 #define FIRST_PAUSE (60 * MILLISECOND)
 
@@ -59,8 +55,8 @@ static bool merge_next(struct page_scan *scan, const struct region *region)
         scan->has_skipped = true;
         return false;
     }
-    /* Any other failure would repeat: no such call, no huge page left, or pinned memory. */
-    return madvise(start, HUGE_PAGE, MADV_COLLAPSE) != 0 && errno != EAGAIN;
+    /* Any other failure would repeat: no such call, or no huge page left. */
+    return !shared_collapse(start, HUGE_PAGE) && errno != EAGAIN;
 }
 
 static bool take_step(struct pending_op *pass)
@@ -93,7 +89,7 @@ static void start_pass(struct progress_task *timer)
 void huge_pages_start(const struct region *region)
 {
     if (region->size < HUGE_PAGE || !memory_kind_of(&region->descriptor)->is_in_file ||
-        !setting_number(SETTING_HUGE_PAGES))
+        region->is_pinned || !setting_number(SETTING_HUGE_PAGES))
         return;
     struct page_scan *scan = &scans[region->descriptor.id];
     if (!scan->timer.run) {

@@ -193,7 +193,8 @@ static gaspi_return_t register_with_transports(struct segment *segment)
     return GASPI_SUCCESS;
 }
 
-/* Fresh pages are zero, so they are left for the program to touch first, on its NUMA node. */
+/* Fresh pages are zero, so they are left for the program to touch first, on its NUMA node, unless a
+ * transport pins them. */
 static struct segment *allocate(gaspi_segment_id_t id, enum memory_type type, size_t size,
                                 void *memory)
 {

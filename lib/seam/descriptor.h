@@ -59,6 +59,7 @@ struct region {
     void *of_transport[TRANSPORT_MAX]; /* by the transport's index */
     struct descriptor descriptor;
     bool has_silent_notifications; /* set by `register_region`: a NIC sets them, and wakes nobody */
+    bool is_pinned;                /* likewise: its pages can no longer be merged */
     bool is_window; /* any memory, for the time of one transfer; see CAN_USE_WINDOWS */
 };
 

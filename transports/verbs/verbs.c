@@ -42,6 +42,8 @@ static const char *order_in_words(void)
 {
     if (verbs_nic.address.trusts_order)
         return "trusted (notifications by plain write)";
+    if (registration_relaxes_order())
+        return "safe (notifications by send, relaxed PCIe ordering asked for)";
     return verbs_nic.address.receives_notifications ? "safe (notifications by send)"
                                                     : "safe (notifications by fenced write)";
 }

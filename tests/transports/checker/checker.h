@@ -16,6 +16,8 @@ void checker_inject(const char *fault, unsigned skip, int code);
 void checker_inject_always(const char *fault, int code);
 /* True until it has fired. */
 bool checker_is_armed(void);
+/* Whether that key was registered with IBV_ACCESS_RELAXED_ORDERING. */
+bool checker_is_relaxed(uint32_t lkey);
 
 enum { CHECKER_VENDOR_ERROR = 0x81 }; /* of an injected completion */
 

@@ -7,12 +7,12 @@
 
 #undef ibv_reg_mr
 
-static void publish(uint64_t name, const struct ibv_mr *mr, int access)
+static void publish(uint64_t name, const struct ibv_mr *mr, unsigned access)
 {
     struct record *key = table_add(name);
     key->start = (uintptr_t)mr->addr;
     key->length = mr->length;
-    key->access = (unsigned)access;
+    key->access = access;
     key->is_alive = true;
 }
 
@@ -42,19 +42,31 @@ static void keep_from_children(void *memory, size_t size, int advice)
         violation("memory registered that a fork would take from the card");
 }
 
-struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *memory, size_t size, int access)
+struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *memory, size_t size, uint64_t address,
+                                unsigned access)
 {
     if ((access & IBV_ACCESS_REMOTE_ATOMIC) &&
         nic_of(pd->context)->limits.atomic_cap == IBV_ATOMIC_NONE)
         violation("atomic access on a device without atomics");
-    struct ibv_mr *mr =
-        fault_fires(__func__) ? NULL : REAL(ibv_reg_mr)(real_domain(pd), memory, size, access);
+    struct ibv_mr *mr = fault_fires("ibv_reg_mr") ? NULL
+                                                  : REAL(ibv_reg_mr_iova2)(real_domain(pd), memory,
+                                                                           size, address, access);
     if (mr) {
         keep_from_children(memory, size, MADV_DONTFORK);
         publish(local_key_name(mr->lkey), mr, access);
         publish(remote_key_name(getpid(), mr->rkey), mr, access);
     }
     return mr;
+}
+
+struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *memory, size_t size, int access)
+{
+    return ibv_reg_mr_iova2(pd, memory, size, (uintptr_t)memory, (unsigned)access);
+}
+
+bool checker_is_relaxed(uint32_t lkey)
+{
+    return table_find(local_key_name(lkey))->access & IBV_ACCESS_RELAXED_ORDERING;
 }
 
 int ibv_dereg_mr(struct ibv_mr *mr)

@@ -1,5 +1,6 @@
 verbs_scripts = \
 	tests/transports/verbs/datagram.test \
+	tests/transports/verbs/memory.test \
 	tests/transports/verbs/mixed.test \
 	tests/transports/verbs/outage.test \
 	tests/transports/verbs/scenarios.test \
@@ -15,6 +16,7 @@ tests_transports_verbs_scenarios_LDADD = libruntime.la
 tests_transports_verbs_scenarios_SOURCES = \
 	tests/transports/verbs/faults.c \
 	tests/transports/verbs/footprint.c \
+	tests/transports/verbs/memory.c \
 	tests/transports/verbs/outage.c \
 	tests/transports/verbs/scenarios.c \
 	tests/transports/verbs/scenarios.h \

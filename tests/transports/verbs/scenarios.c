@@ -167,6 +167,17 @@ static void segment_above_limit(void)
     exchange_with_all();
 }
 
+/* Starts with $LIMIT KiB, and allocates $SEGMENT KiB. */
+static void given_limit(void)
+{
+    const char *limit = getenv("LIMIT"), *segment = getenv("SEGMENT");
+    if (!limit || !segment)
+        exit(EXIT_FAILURE);
+    limit_locked_memory(strtoul(limit, NULL, 10) << 10);
+    join();
+    OK(gaspi_segment_alloc(0, strtoul(segment, NULL, 10) << 10, GASPI_ALLOC_DEFAULT));
+}
+
 /* The program's segment exceeds the soft limit, and with $HARD the hard one too. */
 static void low_limit(void)
 {
@@ -223,6 +234,9 @@ int main(int argc, char **argv)
         {"segment_above_limit", segment_above_limit},
         {"init_above_limit", init_above_limit},
         {"low_limit", low_limit},
+        {"given_limit", given_limit},
+        {"pinned_huge_pages", pinned_huge_pages},
+        {"relaxed_order", relaxed_order},
         {"refused_init", refused_init},
         {"absent_netdev_id", absent_netdev_id},
         {"net_info", net_info},

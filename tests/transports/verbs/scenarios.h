@@ -42,6 +42,7 @@ void slow_drain(void);
 void unannounced_death(void);
 void cancelled_post(void);
 void footprint(void);
+void pinned_huge_pages(void);
 void write_after_interrupted_term(void);
 void giving_back(void);
 void flood_of_stopped(void);
@@ -51,6 +52,7 @@ void outage(void);
 void dead_path(void);
 void unresolved_link(void);
 /* These need the checker. */
+void relaxed_order(void);
 void failed_init(void);
 void fork_on_old_kernel(void);
 void failed_resources(void);

@@ -28,14 +28,18 @@ static const char *nic_name(void)
     return verbs_nic.port.context->device->name;
 }
 
-void nic_explain(char *text, size_t size, const char *action)
+/* `wanted` is the memory that the action would have pinned, unless that is the transport's own. */
+static void explain(char *text, size_t size, const char *action, size_t wanted)
 {
-    struct rlimit locked = resource_limit(RLIMIT_MEMLOCK);
-    if ((errno == ENOMEM || errno == EPERM || errno == EAGAIN) && locked.rlim_cur != RLIM_INFINITY)
-        (void)snprintf(
-            text, size,
-            "cannot %s on %s: %m; `ulimit -l` is %llu KiB, so raise it, best to unlimited", action,
-            nic_name(), (unsigned long long)locked.rlim_cur >> 10);
+    bool may_be_limit = errno == ENOMEM || errno == EPERM || errno == EAGAIN;
+    uint64_t needed = may_be_limit ? pinning_limit_needed(wanted) : 0;
+    if (needed)
+        (void)snprintf(text, size,
+                       "cannot %s on %s: %m; `ulimit -l` is %llu KiB, and this rank needs %llu KiB "
+                       "so far, queues included; raise it, best to unlimited",
+                       action, nic_name(),
+                       (unsigned long long)resource_limit(RLIMIT_MEMLOCK).rlim_cur >> 10,
+                       (unsigned long long)needed >> 10);
     else if (errno == EFAULT)
         (void)snprintf(
             text, size,
@@ -53,6 +57,11 @@ void nic_explain(char *text, size_t size, const char *action)
                        action, nic_name());
 }
 
+void nic_explain(char *text, size_t size, const char *action)
+{
+    explain(text, size, action, 0);
+}
+
 void nic_log_failure(const char *action)
 {
     char text[EXPLANATION_MAX];
@@ -60,21 +69,35 @@ void nic_log_failure(const char *action)
     log_line("%s", text);
 }
 
-struct ibv_mr *nic_register(void *memory, size_t size, int access, const char *purpose)
+static struct ibv_mr *register_range(char *start, size_t size, int access)
 {
-    /* Without IBV_ACCESS_RELAXED_ORDERING, which GASPI_VERBS_ORDER=trust could not bear. */
-    struct ibv_mr *mr = ibverbs.reg_mr(verbs_nic.pd, memory, size, access);
+    /* Unlike an older ibv_reg_mr, this drops optional flags that the kernel does not know. */
+    return ibverbs.reg_mr_iova2(verbs_nic.pd, start, size, (uintptr_t)start, (unsigned)access);
+}
+
+static struct ibv_mr *register_around(char *memory, size_t size, int access)
+{
+    struct ibv_mr *mr = register_range(memory, size, access);
     /* With forks guarded, libibverbs calls madvise, which refuses to split a huge page. */
     static const size_t huge_pages[] = {(size_t)2 << 20, (size_t)1 << 30};
     for (size_t i = 0; !mr && errno == EINVAL && i < COUNT_OF(huge_pages); i++) {
         size_t lead = (uintptr_t)memory % huge_pages[i];
-        mr = ibverbs.reg_mr(verbs_nic.pd, (char *)memory - lead,
-                            round_up(lead + size, huge_pages[i]), access);
+        mr = register_range(memory - lead, round_up(lead + size, huge_pages[i]), access);
     }
+    return mr;
+}
+
+struct ibv_mr *nic_register(void *memory, size_t size, int access, const char *purpose)
+{
+    struct ibv_mr *mr = register_around(memory, size, access);
+    /* A driver should ignore an optional flag that it lacks, but may refuse it. */
+    if (!mr && errno == EOPNOTSUPP && (access & IBV_ACCESS_RELAXED_ORDERING))
+        mr = register_around(memory, size, access & ~IBV_ACCESS_RELAXED_ORDERING);
     if (!mr) {
-        char action[96];
+        char action[96], text[EXPLANATION_MAX];
         (void)snprintf(action, sizeof action, "register %zu bytes for %s", size, purpose);
-        nic_log_failure(action);
+        explain(text, sizeof text, action, size);
+        log_line("%s", text);
     }
     return mr;
 }
@@ -91,7 +114,7 @@ struct ibv_mr *nic_try_allocate(size_t size, int access)
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return NULL;
-    struct ibv_mr *mr = ibverbs.reg_mr(verbs_nic.pd, memory, size, access | IBV_ACCESS_LOCAL_WRITE);
+    struct ibv_mr *mr = register_range(memory, size, access | IBV_ACCESS_LOCAL_WRITE);
     if (!mr)
         munmap(memory, size);
     return mr;

@@ -42,7 +42,7 @@ const char *ibverbs_load(void)
         {"ibv_ack_async_event", &ibverbs.ack_async_event},
         {"ibv_alloc_pd", &ibverbs.alloc_pd},
         {"ibv_dealloc_pd", &ibverbs.dealloc_pd},
-        {"ibv_reg_mr", &ibverbs.reg_mr},
+        {"ibv_reg_mr_iova2", &ibverbs.reg_mr_iova2},
         {"ibv_dereg_mr", &ibverbs.dereg_mr},
         {"ibv_create_comp_channel", &ibverbs.create_comp_channel},
         {"ibv_destroy_comp_channel", &ibverbs.destroy_comp_channel},

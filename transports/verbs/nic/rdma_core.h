@@ -20,7 +20,7 @@ struct ibverbs {
     __typeof__(ibv_ack_async_event) *ack_async_event;
     __typeof__(ibv_alloc_pd) *alloc_pd;
     __typeof__(ibv_dealloc_pd) *dealloc_pd;
-    __typeof__(ibv_reg_mr) *reg_mr;
+    __typeof__(ibv_reg_mr_iova2) *reg_mr_iova2;
     __typeof__(ibv_dereg_mr) *dereg_mr;
     __typeof__(ibv_create_comp_channel) *create_comp_channel;
     __typeof__(ibv_destroy_comp_channel) *destroy_comp_channel;

@@ -1,7 +1,9 @@
 #include "transports/verbs/rma/registration.h"
 
 #include <errno.h>
+#include <strings.h>
 
+#include "common/settings.h"
 #include "transports/verbs/nic/pinning.h"
 
 void registration_close(struct registration *registration)
@@ -11,14 +13,25 @@ void registration_close(struct registration *registration)
     free(registration);
 }
 
+/* Relaxed order lets writes pass each other, but neither a completion nor an atomic. The safe order
+ * rests on those two alone: a notification is a receive, and a remote flush an atomic on the
+ * scratch word, which is never relaxed. No peer trusts the order unless this rank does. */
+bool registration_relaxes_order(void)
+{
+    return strcasecmp(setting_text(SETTING_VERBS_ORDER), "safe") == 0 &&
+           verbs_nic.address.receives_notifications && verbs_nic.address.has_atomics;
+}
+
 static bool register_both(struct registration *registration, const struct region *region)
 {
     const int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
     bool has_atomics = verbs_nic.limits.atomic_cap != IBV_ATOMIC_NONE;
     if (region->size) {
-        registration->data =
-            nic_register(region->data, region->size,
-                         has_atomics ? access | IBV_ACCESS_REMOTE_ATOMIC : access, "a segment");
+        if (memory_kind_of(&region->descriptor)->is_in_file)
+            pinning_prepare_huge_pages(region->data, region->size);
+        int data_access = access | (has_atomics ? IBV_ACCESS_REMOTE_ATOMIC : 0) |
+                          (registration_relaxes_order() ? IBV_ACCESS_RELAXED_ORDERING : 0);
+        registration->data = nic_register(region->data, region->size, data_access, "a segment");
         if (!registration->data)
             return false;
         registration->data_lkey = registration->data->lkey;
@@ -59,6 +72,7 @@ gaspi_return_t registration_open(struct transport *transport, struct region *reg
         region->descriptor.flags |= SEGMENT_NIC_ATOMICS;
     if (verbs_nic.limits.atomic_cap == IBV_ATOMIC_HCA)
         region->descriptor.flags |= SEGMENT_NO_CPU_ATOMICS;
+    region->is_pinned = true;
     region->of_transport[transport->host->index] = registration;
     return GASPI_SUCCESS;
 }

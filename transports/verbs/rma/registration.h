@@ -16,6 +16,9 @@ static inline struct registration *registration_of(const struct region *region, 
     return region->of_transport[index];
 }
 
+/* Whether the segments' data is registered with relaxed PCIe ordering, if the NIC has that. */
+bool registration_relaxes_order(void);
+
 gaspi_return_t registration_open(struct transport *transport, struct region *region);
 /* Call it when no peer can use its key any more. */
 void registration_close(struct registration *registration);
