@@ -1,5 +1,7 @@
 bin_PROGRAMS += gaspi_perf
 gaspi_perf_SOURCES = \
+	tools/escape.c \
+	tools/escape.h \
 	tools/perf/collectives.c \
 	tools/perf/gaspi_perf.c \
 	tools/perf/measure.c \
@@ -11,9 +13,15 @@ gaspi_perf_SOURCES = \
 	tools/perf/pattern.h \
 	tools/perf/report.c \
 	tools/perf/report.h \
+	tools/perf/site.c \
+	tools/perf/site.h \
 	tools/perf/test.h \
 	tools/perf/thread_pool.c \
 	tools/perf/thread_pool.h \
+	tools/perf/verify.c \
+	tools/perf/verify.h \
+	tools/perf/verify_checks.c \
+	tools/perf/verify_checks.h \
 	tools/perf/world.c \
 	tools/perf/world.h
 gaspi_perf_LDADD = libruntime.la
@@ -30,5 +38,5 @@ tests_tools_perf_faulty_LDFLAGS = \
 	-Wl,--wrap=gaspi_allreduce_user,--wrap=gaspix_broadcast,--wrap=gaspix_allgather \
 	-Wl,--wrap=gaspix_allgatherv,--wrap=gaspix_alltoall,--wrap=gaspix_alltoallv
 
-TESTS += tests/tools/perf/perf.test
-EXTRA_DIST += tests/tools/perf/perf.test
+TESTS += tests/tools/perf/perf.test tests/tools/perf/verify-verbs.test
+EXTRA_DIST += tests/tools/perf/perf.test tests/tools/perf/verify-verbs.test

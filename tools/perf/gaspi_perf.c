@@ -7,7 +7,9 @@
 #include "config.h"
 #include "tools/perf/options.h"
 #include "tools/perf/report.h"
+#include "tools/perf/site.h"
 #include "tools/perf/thread_pool.h"
+#include "tools/perf/verify.h"
 #include "tools/perf/world.h"
 
 enum { EXIT_USAGE = 2, DEFAULT_BLOCKS_MAX = 64 << 20 };
@@ -45,7 +47,7 @@ static bool join(void)
     config.allreduce_elem_max =
         (gaspi_number_t)larger(config.allreduce_elem_max, options.sizes.largest / sizeof(double));
     MUST(gaspi_config_set, config);
-    if (gaspi_proc_init(GASPI_BLOCK) != GASPI_SUCCESS)
+    if ((options.verify ? site_init() : gaspi_proc_init(GASPI_BLOCK)) != GASPI_SUCCESS)
         return false;
     MUST(gaspi_proc_rank, &world.rank);
     MUST(gaspi_proc_num, &world.rank_count);
@@ -132,7 +134,9 @@ int main(int argc, char **argv)
     if (options.peer == PEER_LAST)
         options.peer = world.rank_count - 1;
     int status = EXIT_SUCCESS;
-    if (options.peer < world.rank_count) {
+    if (options.verify) {
+        status = verify(options.seconds);
+    } else if (options.peer < world.rank_count) {
         status = run_tests();
     } else if (world.rank == 0) {
         fprintf(stderr, "gaspi_perf: --peer takes a rank of this job, from 0 to %d, not %ld\n",

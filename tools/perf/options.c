@@ -22,6 +22,7 @@ const char options_help[] =
     "  -p, --peer RANK     the rank that forms the pair with rank 0 (default: the last)\n"
     "  -T, --time SECONDS  measure each row for about this long (default 0.12)\n"
     "      --csv           print comma-separated values instead of a table\n"
+    "      --verify        check the network instead, as described below\n"
     "  -h, --help          print this text\n"
     "      --version       print the version\n"
     "\n"
@@ -63,20 +64,20 @@ const char options_help[] =
     "CSV has the columns test, bytes, threads, latency_us, MB_per_s, Mops_per_s,\n"
     "overlap_percent, data, ranks, route, host and peer_host, empty where they do not apply.\n"
     "\n"
+    "With --verify, it checks order, atomics and the path between every two ranks, under load,\n"
+    "for 50 seconds or --time, and takes no other option. It prints the hosts, cards, settings\n"
+    "and results, in a report that is fit to be sent with a question.\n"
+    "\n"
     "The exit status is 0 on success, 1 after wrong data or a failure, and 2 for a bad option.\n";
 
-enum { OPTION_CSV = 256, OPTION_VERSION, SIZE_LIMIT = 1 << 30, SECONDS_MAX = 3600 };
+enum { OPTION_CSV = 256, OPTION_VERIFY, OPTION_VERSION, SIZE_LIMIT = 1 << 30, SECONDS_MAX = 3600 };
 
 static const struct option long_options[] = {
-    {"tests", required_argument, NULL, 't'},
-    {"sizes", required_argument, NULL, 's'},
-    {"threads", required_argument, NULL, 'j'},
-    {"peer", required_argument, NULL, 'p'},
-    {"time", required_argument, NULL, 'T'},
-    {"csv", no_argument, NULL, OPTION_CSV},
-    {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, OPTION_VERSION},
-    {0},
+    {"tests", required_argument, NULL, 't'},        {"sizes", required_argument, NULL, 's'},
+    {"threads", required_argument, NULL, 'j'},      {"peer", required_argument, NULL, 'p'},
+    {"time", required_argument, NULL, 'T'},         {"csv", no_argument, NULL, OPTION_CSV},
+    {"verify", no_argument, NULL, OPTION_VERIFY},   {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, OPTION_VERSION}, {0},
 };
 
 /* Reads "4096", "4K" or "4KiB", and moves past it. 0 if it is not from 1 to `most`. */
@@ -181,6 +182,9 @@ static bool apply(int option, const char *word, struct options *options)
     case OPTION_CSV:
         options->csv = true;
         return true;
+    case OPTION_VERIFY:
+        options->verify = true;
+        return true;
     case 'h':
         options->help = true;
         return true;
@@ -196,9 +200,10 @@ static bool apply(int option, const char *word, struct options *options)
 
 bool options_parse(int argc, char **argv, struct options *options)
 {
-    *options = (struct options){.has_default_sizes = true, .peer = PEER_LAST, .seconds = 0.12};
+    *options = (struct options){.has_default_sizes = true, .peer = PEER_LAST};
     parse_numbers("8,4K,32K,1M", SIZE_LIMIT, &options->sizes);
     parse_numbers("1", THREADS_MAX, &options->threads);
+    const char *for_measuring = NULL;
     while (!options->help && !options->version) {
         const char *word = argv[optind];
         int option = getopt_long(argc, argv, "+:t:s:j:p:T:h", long_options, NULL);
@@ -208,6 +213,12 @@ bool options_parse(int argc, char **argv, struct options *options)
             break;
         if (!apply(option, word, options))
             return false;
+        if (option == OPTION_CSV || (option < OPTION_CSV && strchr("tsjp", option)))
+            for_measuring = word;
     }
+    if (options->verify && for_measuring)
+        return REFUSE(options->error, "--verify does not go with '%s'", for_measuring);
+    if (options->seconds == 0)
+        options->seconds = options->verify ? 50 : 0.12;
     return options->test_count > 0 || parse_tests("all", options);
 }

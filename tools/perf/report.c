@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <math.h>
-#include <netdb.h>
 #include <stdio.h>
 
 #include "config.h"
@@ -30,13 +29,13 @@ static void name_routes(unsigned first, unsigned last, char *text, size_t capaci
                                        routes.open[index]->name);
 }
 
-static void name_host(gaspi_rank_t rank, char name[NI_MAXHOST])
+void report_name_host(gaspi_rank_t rank, char name[NI_MAXHOST])
 {
     if (!bootstrap_host_name(rank, name, NI_MAXHOST))
         (void)snprintf(name, NI_MAXHOST, "host-%u", runtime.job.host_of[rank]);
 }
 
-static void end_line(void)
+void report_end_line(void)
 {
     if (putchar('\n') == EOF || fflush(stdout) != 0)
         world_fail("cannot write the results: %s", strerror(errno));
@@ -45,8 +44,8 @@ static void end_line(void)
 void report_begin(bool as_csv)
 {
     is_csv = as_csv;
-    name_host(0, host);
-    name_host(world.peer, peer_host);
+    report_name_host(0, host);
+    report_name_host(world.peer, peer_host);
     name_routes(world.peer, world.peer, pair_route, sizeof pair_route);
     name_routes(0, world.rank_count - 1U, all_routes, sizeof all_routes);
     if (is_csv) {
@@ -62,7 +61,7 @@ void report_begin(bool as_csv)
         printf("%-17s %10s %7s %12s %12s %12s %9s  %s", "test", "bytes", "threads", "latency_us",
                "MB/s", "Mops/s", "overlap_%", "data");
     }
-    end_line();
+    report_end_line();
 }
 
 static void print_cell(int width, int decimals, double value)
@@ -107,5 +106,5 @@ void report_row(const struct measurement *row)
         printf(",%u,%s,%s,", world.rank_count, all_routes, host);
     else if (is_csv)
         printf(",%d,%s,%s,%s", world.peer == 0 ? 1 : 2, pair_route, host, peer_host);
-    end_line();
+    report_end_line();
 }

@@ -24,7 +24,7 @@ void world_form_pair(gaspi_rank_t peer)
 
 void world_fail(const char *format, ...)
 {
-    char text[256];
+    char text[512];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(text, sizeof text, format, arguments);
