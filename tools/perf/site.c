@@ -188,7 +188,10 @@ void site_report(void)
     if (uname(&system) == 0)
         append("kernel: %s %s\n", system.release, system.machine);
     append_settings();
-    append("%s", choices);
+    /* Each rank has another tcp port, which tells nothing. */
+    for (const char *line = choices; *line; line = next_line(line))
+        if (strncmp(line, "tcp: port ", strlen("tcp: port ")) != 0)
+            append("%.*s", (int)(next_line(line) - line), line);
     append_cards();
     char(*texts)[TEXT_MAX] = site_gather(text, sizeof text);
     if (texts)
