@@ -47,15 +47,18 @@ static struct region *remove_offer(struct key_offer **link)
 }
 
 bool keys_offer(struct key_exchange *exchange, struct region *region, struct target data,
-                struct target notifications)
+                struct target notifications, uint32_t alias)
 {
     struct key_offer *offer =
         calloc(1, sizeof *offer + exchange->peers->host->rank_count / CHAR_BIT + 1);
     if (!offer)
         return false;
     offer->region = region;
-    offer->grant = (struct key_message){
-        KEY_GRANT, {region->descriptor.generation, region->descriptor.id}, data, notifications};
+    offer->grant = (struct key_message){KEY_GRANT,
+                                        alias,
+                                        {region->descriptor.generation, region->descriptor.id},
+                                        data,
+                                        notifications};
     pthread_mutex_lock(exchange->lock);
     offer->next = exchange->offers;
     exchange->offers = offer;
@@ -127,7 +130,7 @@ static void make_void(struct key **link)
 {
     struct key *key = *link;
     key->state = KEY_VOID;
-    key->fast_max = key->fast_notify_max = 0;
+    key->fast_max = key->fast_notify_max = key->fast_immediate_max = 0;
     *link = key->next;
 }
 
@@ -228,6 +231,7 @@ static void handle_answer(struct key_exchange *exchange, struct peer_entry *peer
     struct nic_atomic *waiting = key->atomics;
     key->atomics = NULL;
     if (answer->kind == KEY_GRANT) {
+        key->alias = answer->alias;
         key->data = answer->data;
         key->notifications = answer->notifications;
         key->state = KEY_HELD;

@@ -25,10 +25,12 @@ enum key_state {
 };
 
 struct key {
-    /* The largest transfer for the fast paths, without and with a notification. 0 unless held. */
-    _Atomic size_t fast_max, fast_notify_max;
+    /* The largest transfer for the fast paths: without a notification, with one behind it, and with
+     * one in its immediate data. 0 unless held. */
+    _Atomic size_t fast_max, fast_notify_max, fast_immediate_max;
     _Atomic enum key_state state;      /* changes under the exchange's lock */
-    struct target data, notifications; /* set before KEY_HELD */
+    uint32_t alias;                    /* a short name that the owner gave the segment, or 0 */
+    struct target data, notifications; /* set before KEY_HELD, as is `alias` */
     _Atomic size_t references;         /* by remote segments, backlogs and the peer's lists */
     struct segment_name segment;
     struct key *next;
@@ -43,7 +45,7 @@ struct keyed_remote {
 enum key_message_kind { KEY_REQUEST, KEY_GRANT, KEY_REFUSAL, KEY_RECALL, KEY_RETURN };
 
 struct key_message {
-    uint64_t kind;
+    uint32_t kind, alias;
     struct segment_name segment;
     struct target data, notifications; /* only in a grant */
 };
@@ -103,7 +105,7 @@ gaspi_return_t keys_atomic(struct key_exchange *exchange, const struct request *
 
 /* Lets peers request the key to a region that has been registered. False without memory. */
 bool keys_offer(struct key_exchange *exchange, struct region *region, struct target data,
-                struct target notifications);
+                struct target notifications, uint32_t alias);
 /* A step of `deregister_region`: recalls the key, and is true once nobody holds it any more. */
 bool keys_recall(struct key_exchange *exchange, const struct region *region);
 

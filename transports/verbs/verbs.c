@@ -74,8 +74,11 @@ static void set_fast_limits(const struct peer_entry *entry, struct key *key)
     if (verbs_nic.inline_max < sizeof(struct notify_message))
         return;
     key->fast_max = verbs_nic.port.attributes.max_msg_sz;
-    if (nic_notifies_by_send(&((const struct verbs_peer *)entry)->address))
-        key->fast_notify_max = key->fast_max;
+    if (!nic_notifies_by_send(&((const struct verbs_peer *)entry)->address))
+        return;
+    key->fast_notify_max = key->fast_max;
+    if (key->alias)
+        key->fast_immediate_max = smaller(key->fast_max, IMMEDIATE_WRITE_MAX);
 }
 
 static gaspi_return_t start(struct transport *transport)

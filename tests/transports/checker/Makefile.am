@@ -1,5 +1,6 @@
 checker_scripts = \
 	tests/transports/checker/verbs-faults.test \
+	tests/transports/checker/verbs-latency.test \
 	tests/transports/checker/verbs-limits.test \
 	tests/transports/checker/verbs-order.test \
 	tests/transports/checker/verbs-self.test
@@ -14,6 +15,8 @@ tests_transports_checker_checker_la_SOURCES = \
 	tests/transports/checker/nic.c \
 	tests/transports/checker/checker.c \
 	tests/transports/checker/checker.h \
+	tests/transports/checker/counts.c \
+	tests/transports/checker/counts.h \
 	tests/transports/checker/keys.c \
 	tests/transports/checker/queues.c \
 	tests/transports/checker/queues.h \
@@ -23,6 +26,7 @@ tests_transports_checker_checker_la_SOURCES = \
 	tests/transports/checker/table.h \
 	tests/transports/checker/work.c
 
+tests_transports_verbs_scenarios_SOURCES += tests/transports/checker/latency.c
 check_PROGRAMS += tests/transports/checker/misbehave
 tests_transports_checker_misbehave_LDADD = $(VERBS_LIBS)
 tests_transports_verbs_scenarios_SOURCES += tests/transports/checker/injected.c

@@ -19,6 +19,17 @@ bool checker_is_armed(void);
 /* Whether that key was registered with IBV_ACCESS_RELAXED_ORDERING. */
 bool checker_is_relaxed(uint32_t lkey);
 
+/* The posts to send queues of the threads that have called checker_take_counts. */
+struct checker_counts {
+    unsigned doorbells;
+    unsigned chains; /* doorbells for several requests, which mlx5 cannot ring by BlueFlame */
+    unsigned requests, completions, fences;
+    unsigned round_trips; /* in a row, among those requests whose completions have been polled */
+    unsigned inline_max;  /* that the last request's queue pair has asked for */
+};
+/* Returns the counts since its last call. */
+struct checker_counts checker_take_counts(void);
+
 enum { CHECKER_VENDOR_ERROR = 0x81 }; /* of an injected completion */
 
 #pragma GCC visibility push(hidden)

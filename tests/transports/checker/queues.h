@@ -14,6 +14,7 @@ struct request {
     uint64_t id;
     uint32_t lkey; /* of the first piece */
     uint32_t rkey;
+    uint64_t round; /* see counts.c */
     bool is_pending, has_lkey;
 };
 
@@ -33,8 +34,9 @@ struct queue {
     uint8_t reads;
     uint64_t far_name;
     struct record *own_end;
-    enum ibv_wc_status injected; /* replaces the status of the next flush */
-    struct stalled *stalled;     /* not yet with the provider */
+    enum ibv_wc_status injected;      /* replaces the status of the next flush */
+    struct stalled *stalled;          /* not yet with the provider */
+    uint64_t read_round, fence_round; /* see counts.c */
     bool is_reordered;
     struct held *parts, *deferred; /* see reorder.c */
     unsigned part_count;

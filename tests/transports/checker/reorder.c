@@ -6,6 +6,7 @@
  *   is none that routes adaptively, it also precedes the next read.
  * - Sends, atomics and reads may be deferred, until their completion queue is polled. All that is
  *   posted behind them completes behind them, but a later write or read may take effect first.
+ * - A write with immediate is a send to these rules, but its data may pass all earlier requests.
  * - A fence ends the deferral, except that a read's data may still land after a fenced read's. */
 #include "tests/transports/checker/reorder.h"
 
@@ -252,6 +253,14 @@ void reorder_post(struct queue *sends, const struct ibv_send_wr *wr)
         disown(sends, &early->wr);
         hand_on(sends, early);
         make_bare(&held->wr);
+    } else if (wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM && (sends->parts || sends->deferred) &&
+               draw(2)) {
+        struct held *early = copy_of(wr);
+        early->wr.opcode = IBV_WR_RDMA_WRITE;
+        disown(sends, &early->wr);
+        hand_on(sends, early);
+        make_bare(&held->wr);
+        held->wr.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
     }
     bool overtakes = part && sends->deferred && draw(2);
     if (sends->deferred || (sends->parts && follows_writes(sends, wr)) || (is_free_read && draw(2)))

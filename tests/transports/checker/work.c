@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "tests/transports/checker/counts.h"
 #include "tests/transports/checker/reorder.h"
 
 /* Any request may complete, since a failing queue pair completes even unsignalled ones. */
@@ -57,6 +58,7 @@ static struct demands demands_of(enum ibv_wr_opcode opcode)
     case IBV_WR_SEND:
         return (struct demands){"send", 0, 0};
     case IBV_WR_RDMA_WRITE:
+    case IBV_WR_RDMA_WRITE_WITH_IMM:
         return (struct demands){"write", 0, IBV_ACCESS_REMOTE_WRITE};
     case IBV_WR_RDMA_READ:
         return (struct demands){"read", IBV_ACCESS_LOCAL_WRITE, IBV_ACCESS_REMOTE_READ};
@@ -169,6 +171,7 @@ static int post_one_send(struct ibv_qp *qp, const struct ibv_send_wr *wr)
     struct request *request = admit(sends, wr->wr_id, has_key ? wr->sg_list : NULL);
     bool is_atomic = demands_of(wr->opcode).remote_access == IBV_ACCESS_REMOTE_ATOMIC;
     request->rkey = is_atomic ? wr->wr.atomic.rkey : wr->wr.rdma.rkey;
+    count_request(request, wr);
     struct ibv_send_wr copy = *wr, *refused;
     copy.wr_id = (uintptr_t)request;
     copy.next = NULL;
@@ -190,6 +193,7 @@ int checked_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send
     if (signal_number)
         (void)raise(signal_number);
     end_stall(qp, queue_of(qp, SEND_QUEUE));
+    count_doorbell(wr);
     while (wr && (cause = post_one_send(qp, wr)) == 0)
         wr = wr->next;
     posting_to = NULL;
@@ -286,6 +290,7 @@ static bool account_completion(struct ibv_wc *wc)
         retire(request);
         return queue->kind != SHARED_QUEUE || !is_destroyed(wc->qp_num);
     }
+    count_completion(request);
     while (request->is_pending) {
         retire(&queue->requests[queue->oldest]);
         queue->oldest = (queue->oldest + 1) % queue->depth;

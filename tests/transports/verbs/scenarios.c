@@ -258,6 +258,7 @@ int main(int argc, char **argv)
         {"giving_back", giving_back},
         {"write_after_interrupted_term", write_after_interrupted_term},
         {"fork_on_old_kernel", fork_on_old_kernel},
+        {"costs_of_calls", costs_of_calls},
         {"failed_init", failed_init},
         {"failed_resources", failed_resources},
         {"failed_request", failed_request},

@@ -53,6 +53,7 @@ void dead_path(void);
 void unresolved_link(void);
 /* These need the checker. */
 void relaxed_order(void);
+void costs_of_calls(void);
 void failed_init(void);
 void fork_on_old_kernel(void);
 void failed_resources(void);

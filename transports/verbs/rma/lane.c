@@ -9,6 +9,8 @@
 
 enum {
     CQ_WANTED = 4095, /* providers add one and round up to a power of two */
+    /* mlx5 adds 196 bytes to each entry, and rounds the send queue up to a power of two. */
+    LINK_INLINE_MAX = 60,
     PROGRESS_THREAD_NAPS = 100,
 };
 
@@ -43,6 +45,7 @@ static void visit_active(struct verbs_lane *lane)
             is_flushed = false;
         if (send_queue_is_idle(link)) {
             send_queue_revoke_budget(link);
+            send_queue_learn_burst(link);
             link->is_active = false;
             *next = link->next_active;
         } else {
@@ -269,7 +272,7 @@ struct lane *verbs_lane_open(const struct lane *initial)
     if (lane == MAP_FAILED)
         return NULL;
     lane->lane = *initial;
-    lane->inline_max = verbs_nic.inline_max;
+    lane->inline_max = smaller(verbs_nic.inline_max, LINK_INLINE_MAX);
     lane->message_max = verbs_nic.port.attributes.max_msg_sz;
     lane->poll_owner.task.run = serve;
     /* One entry of each queue is kept for WR_IS_LAST. */
@@ -281,6 +284,7 @@ struct lane *verbs_lane_open(const struct lane *initial)
 
     prepare(&lane->write, IBV_WR_RDMA_WRITE);
     prepare(&lane->read, IBV_WR_RDMA_READ);
+    prepare(&lane->immediate, IBV_WR_RDMA_WRITE_WITH_IMM);
     prepare_notification(&lane->chained, &lane->notify, IBV_WR_SEND, &lane->notify.message,
                          sizeof(struct notify_message));
     prepare_notification(&lane->trusted_chained, &lane->trusted_notify, IBV_WR_RDMA_WRITE,

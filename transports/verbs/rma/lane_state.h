@@ -8,7 +8,11 @@
  *
  * The completion of a write does not show that it is in the target's memory. That of a *remote
  * flush* behind it does: an atomic that adds 0 to the target's scratch word, or without atomics a
- * read of that word. */
+ * read of that word.
+ *
+ * A *burst* is the work requests that the program posts to a link until it is idle again, as a rule
+ * through gaspi_wait. Programs repeat themselves. So once a short burst is as long as the last one,
+ * the link asks for the completion that gaspi_wait will need, which then posts nothing. */
 #ifndef FARSIDE_VERBS_LANE_STATE_H
 #define FARSIDE_VERBS_LANE_STATE_H
 
@@ -19,7 +23,10 @@
 #include "transports/verbs/rma/notifier.h"
 #include "transports/verbs/rma/pending_writes.h"
 
-enum { LINK_DEPTH_MAX = 128 };
+enum {
+    LINK_DEPTH_MAX = 128,
+    BURST_MAX = 16, /* beside longer ones a round trip matters less, and their posts stay cheap */
+};
 
 /* A signalled request's wr_id has its sequence number on the link in the low half, and the rank
  * above that. Any wr_id may have these flags. */
@@ -111,6 +118,9 @@ struct verbs_link {
      * completion. */
     uint64_t granted, signalled, retired, last_flush;
     uint64_t flush_mark, fence_mark, completion_mark, region_mark;
+    /* The numbers at which the burst began and is expected to end. Remote flushes and pings are no
+     * part of it, and so move both on. */
+    uint64_t burst_start, burst_end;
 
     struct list backlog;
     size_t backlog_length, flush_backlog; /* and how many of them a flush waits for */
@@ -138,7 +148,7 @@ struct verbs_lane {
     struct spinlock spinlock;
     size_t inline_max, message_max;
     /* Prepared for the fast paths. */
-    struct work_request write, read, chained, notify;
+    struct work_request write, read, chained, notify, immediate;
     struct work_request trusted_chained, trusted_notify;
 
     struct ibv_td *thread_domain;

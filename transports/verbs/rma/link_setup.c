@@ -43,7 +43,7 @@ static bool create(struct verbs_link *link)
     struct queue_pair_shape shape = {.pd = lane->pd,
                                      .cq = lane->cq,
                                      .sends = (uint32_t)(lane->depth + lane->probe_room + 1),
-                                     .inline_size = verbs_nic.inline_max};
+                                     .inline_size = (uint32_t)lane->inline_max};
     link->qp = queue_pair_create(&shape, &link->qp_address);
     return link->qp;
 }

@@ -20,7 +20,32 @@ static struct {
     struct ibv_mr *messages;
     size_t depth;
     struct poll_owner poll_owner;
+    /* A bit for each alias. One that is freed stays taken until the completion queue has been
+     * drained, or a late notification would reach the segment that gets the alias next. */
+    _Atomic unsigned taken_aliases, freed_aliases;
+    struct segment_name aliased[ALIASES];
 } notifier;
+
+uint32_t notifier_take_alias(const struct region *region)
+{
+    const struct descriptor *descriptor = &region->descriptor;
+    /* The library's own segments come and go too often to be worth one. */
+    if (!notifier.srq || descriptor->id >= verbs_nic.host->config->segment_max)
+        return 0;
+    for (uint32_t alias = 1; alias < ALIASES; alias++) {
+        if (!(atomic_fetch_or(&notifier.taken_aliases, 1U << alias) & 1U << alias)) {
+            notifier.aliased[alias] = (struct segment_name){descriptor->generation, descriptor->id};
+            return alias;
+        }
+    }
+    return 0;
+}
+
+void notifier_free_alias(uint32_t alias)
+{
+    if (alias)
+        notifier.freed_aliases |= 1U << alias;
+}
 
 /* Posts the receives that the completions name. */
 static bool post_receives(const struct ibv_wc *completions, int count)
@@ -45,20 +70,30 @@ static bool post_receives(const struct ibv_wc *completions, int count)
     return !cause;
 }
 
+static bool read_message(const struct ibv_wc *wc, struct notify_message *message)
+{
+    if (wc->opcode == IBV_WC_RECV_RDMA_WITH_IMM) {
+        *message = immediate_unpack(wc->imm_data);
+        message->segment = notifier.aliased[wc->imm_data >> 2 * IMMEDIATE_FIELD_BITS];
+        return true;
+    }
+    *message = ((const struct notify_message *)notifier.messages->addr)[wc->wr_id];
+    return wc->byte_len == sizeof *message;
+}
+
 /* A failed receive needs no report: its sender's request fails too. */
 static void handle_message(const struct ibv_wc *wc)
 {
     const struct transport_host *host = verbs_nic.host;
-    const struct notify_message *message =
-        (const struct notify_message *)notifier.messages->addr + wc->wr_id;
-    if (wc->status != IBV_WC_SUCCESS || wc->byte_len != sizeof *message ||
-        message->id >= host->config->notification_num)
+    struct notify_message message;
+    if (wc->status != IBV_WC_SUCCESS || !read_message(wc, &message) ||
+        message.id >= host->config->notification_num)
         return;
     struct region *region =
-        host->find_region((gaspi_segment_id_t)message->segment.id, message->segment.generation);
+        host->find_region((gaspi_segment_id_t)message.segment.id, message.segment.generation);
     if (region)
-        notification_update(region->notifications, message->id, message->value,
-                            message->segment.id & NOTIFY_ADDS);
+        notification_update(region->notifications, message.id, message.value,
+                            message.segment.id & NOTIFY_ADDS);
 }
 
 /* Handles at least what had arrived. False if more may be left: a flood must not hold the
@@ -113,7 +148,12 @@ bool notifier_drain(void)
         return true;
     if (!spinlock_lock(&notifier.spinlock, PROGRESS_THREAD_NAPS))
         return false;
+    unsigned freed = notifier.freed_aliases;
     poll_all();
+    if (freed) {
+        notifier.freed_aliases &= ~freed;
+        notifier.taken_aliases &= ~freed;
+    }
     spinlock_unlock(&notifier.spinlock);
     return true;
 }
@@ -148,6 +188,7 @@ bool notifier_open(void)
 {
     const struct ibv_device_attr *limits = &verbs_nic.limits;
     notifier.poll_owner = (struct poll_owner){.task.run = serve};
+    notifier.taken_aliases = notifier.freed_aliases = 0;
     notifier.depth =
         smaller(RECEIVES_WANTED, smaller((size_t)limits->max_srq_wr, (size_t)limits->max_cqe));
     /* The control queue pairs have the first shared receive queue. */

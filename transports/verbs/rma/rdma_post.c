@@ -91,6 +91,8 @@ static gaspi_return_t post_locked(struct verbs_lane *lane, const struct request 
     if (request->completion)
         send_queue_track(link, request->completion);
     send_queue_advance(link);
+    if (link->granted == link->burst_end)
+        send_queue_end_burst(link);
     if (link->state == LINK_READY && (!send_queue_is_open(link) || link->readers.first))
         verbs_lane_progress(lane);
     return GASPI_SUCCESS;
@@ -122,13 +124,18 @@ static ALWAYS_INLINE bool fits(const _Atomic size_t *limit, size_t size)
 }
 
 /* Charges the budget even if the answer is no; `refund` follows then. */
-static ALWAYS_INLINE bool spend(struct verbs_link *link, int count, const _Atomic size_t *limit,
-                                size_t size)
+static ALWAYS_INLINE bool charge(struct verbs_link *link, int count)
 {
     if (UNLIKELY(!link))
         return false;
     link->budget -= count;
-    return LIKELY(link->budget >= 0 && fits(limit, size));
+    return LIKELY(link->budget >= 0);
+}
+
+static ALWAYS_INLINE bool spend(struct verbs_link *link, int count, const _Atomic size_t *limit,
+                                size_t size)
+{
+    return charge(link, count) && LIKELY(fits(limit, size));
 }
 
 /* False if the request must take the slow path. */
@@ -211,7 +218,7 @@ static ALWAYS_INLINE bool start_run(struct verbs_link *link, int count, struct w
 {
     wr_aim(&work->wr, &key->data, remote_offset);
     if (!send_queue_admit_write(link, local, work->sge.addr, work->wr.wr.rdma.remote_addr, size,
-                                count == 1 && size <= WORD_MAX) ||
+                                work == &link->lane->write && size <= WORD_MAX) ||
         !take_room(link, count))
         return false;
     if (size > link->lane->inline_max) {
@@ -268,9 +275,9 @@ static ALWAYS_INLINE void restore_flags(struct work_request *work)
 
 static COLD void leave_cancelled(struct verbs_lane *lane)
 {
-    struct work_request *works[] = {&lane->write,           &lane->read,
-                                    &lane->chained,         &lane->notify,
-                                    &lane->trusted_chained, &lane->trusted_notify};
+    struct work_request *works[] = {
+        &lane->write,           &lane->read,           &lane->chained,  &lane->notify,
+        &lane->trusted_chained, &lane->trusted_notify, &lane->immediate};
     for (size_t i = 0; i < COUNT_OF(works); i++)
         restore_flags(works[i]);
     verbs_lane_unlock(lane);
@@ -321,6 +328,8 @@ static NOINLINE gaspi_return_t ring_doorbell_checked(struct verbs_lane *lane,
         send_queue_refuse(link);
     restore_flags(first);
     restore_flags(last);
+    if (link->signalled == link->burst_end)
+        send_queue_end_burst(link);
     verbs_lane_unlock(lane);
     return GASPI_SUCCESS;
 }
@@ -462,15 +471,13 @@ static NOINLINE gaspi_return_t write_block_notify(struct verbs_lane *lane,
                : ring_doorbell_checked(lane, &lane->chained, link, &lane->notify);
 }
 
-gaspi_return_t verbs_write_notify(struct lane *base, const struct region *local,
-                                  size_t local_offset, struct remote_segment *remote,
-                                  size_t remote_offset, size_t size, gaspi_notification_id_t id,
-                                  gaspi_notification_t value)
+static NOINLINE gaspi_return_t write_then_notify(struct verbs_lane *lane,
+                                                 const struct region *local, size_t local_offset,
+                                                 struct remote_segment *remote,
+                                                 size_t remote_offset, size_t size,
+                                                 gaspi_notification_id_t id,
+                                                 gaspi_notification_t value)
 {
-    struct verbs_lane *lane = verbs_lane_of(base);
-    if (UNLIKELY(!verbs_lane_try_lock(lane)))
-        return transport_post_write_notify(base, local, local_offset, remote, remote_offset, size,
-                                           id, value);
     fill_sge(&lane->chained, local, local_offset, size);
     fill_message(lane, id, value);
     struct verbs_link *link = lane->links[remote->rank];
@@ -483,4 +490,58 @@ gaspi_return_t verbs_write_notify(struct lane *base, const struct region *local,
     if (!join_word_run(link, &lane->chained, key, &remote_offset, size))
         return write_notify_checked(lane, local, link, remote, remote_offset, size);
     return ring_doorbell(lane, link, &lane->chained);
+}
+
+static NOINLINE gaspi_return_t write_immediate_checked(struct verbs_lane *lane,
+                                                       const struct region *local,
+                                                       struct verbs_link *link,
+                                                       struct remote_segment *remote,
+                                                       size_t remote_offset, size_t size)
+{
+    struct work_request *work = &lane->immediate;
+    if (refund(link, 1, remote, size) &&
+        start_run(link, 1, work, local, key_of(remote), remote_offset, size))
+        return ring_doorbell_checked(lane, work, link, work);
+    size_t local_offset = local_offset_of(work, local);
+    struct notify_message message = immediate_unpack(work->wr.imm_data);
+    verbs_lane_unlock(lane);
+    return transport_post_write_notify(&lane->lane, local, local_offset, remote, remote_offset,
+                                       size, message.id, message.value);
+}
+
+static NOINLINE gaspi_return_t write_block_immediate(struct verbs_lane *lane,
+                                                     const struct region *local,
+                                                     struct verbs_link *link,
+                                                     struct remote_segment *remote,
+                                                     size_t remote_offset, size_t size)
+{
+    struct work_request *work = &lane->immediate;
+    if (!join_block_run(lane, link, work, local, key_of(remote), remote_offset, size))
+        return write_immediate_checked(lane, local, link, remote, remote_offset, size);
+    return size <= lane->inline_max ? ring_doorbell(lane, link, work)
+                                    : ring_doorbell_checked(lane, work, link, work);
+}
+
+gaspi_return_t verbs_write_notify(struct lane *base, const struct region *local,
+                                  size_t local_offset, struct remote_segment *remote,
+                                  size_t remote_offset, size_t size, gaspi_notification_id_t id,
+                                  gaspi_notification_t value)
+{
+    struct verbs_lane *lane = verbs_lane_of(base);
+    if (UNLIKELY(!verbs_lane_try_lock(lane)))
+        return transport_post_write_notify(base, local, local_offset, remote, remote_offset, size,
+                                           id, value);
+    const struct key *key = key_of(remote);
+    if (UNLIKELY(!fits(&key->fast_immediate_max, size) || !immediate_holds(id, value)))
+        return write_then_notify(lane, local, local_offset, remote, remote_offset, size, id, value);
+    fill_sge(&lane->immediate, local, local_offset, size);
+    lane->immediate.wr.imm_data = immediate_pack(key->alias, id, value);
+    struct verbs_link *link = lane->links[remote->rank];
+    if (!charge(link, 1))
+        return write_immediate_checked(lane, local, link, remote, remote_offset, size);
+    if (UNLIKELY(size > WORD_MAX))
+        return write_block_immediate(lane, local, link, remote, remote_offset, size);
+    if (!join_word_run(link, &lane->immediate, key, &remote_offset, size))
+        return write_immediate_checked(lane, local, link, remote, remote_offset, size);
+    return ring_doorbell(lane, link, &lane->immediate);
 }

@@ -5,11 +5,13 @@
 
 #include "common/settings.h"
 #include "transports/verbs/nic/pinning.h"
+#include "transports/verbs/rma/notifier.h"
 
 void registration_close(struct registration *registration)
 {
     nic_deregister(registration->data);
     nic_deregister(registration->notifications);
+    notifier_free_alias(registration->alias);
     free(registration);
 }
 
@@ -61,9 +63,11 @@ gaspi_return_t registration_open(struct transport *transport, struct region *reg
         return GASPI_ERR_MEMALLOC;
     /* If this rank would notify itself by send, then all other ranks do so too. */
     region->has_silent_notifications = !nic_notifies_by_send(&verbs_nic.address);
+    registration->alias = notifier_take_alias(region);
     if (!register_both(registration, region) ||
         !keys_offer(&verbs_peers.keys, region, target_of(registration->data, region->data),
-                    target_of(registration->notifications, region->notifications->slots))) {
+                    target_of(registration->notifications, region->notifications->slots),
+                    registration->alias)) {
         gaspi_return_t status = errno == ENOMEM ? GASPI_ERR_MEMALLOC : GASPI_ERR_DEVICE;
         registration_close(registration);
         return status;

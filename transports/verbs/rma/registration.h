@@ -6,6 +6,7 @@
 
 struct registration {
     uint32_t data_lkey;
+    uint32_t alias;                      /* see notifier.h */
     struct ibv_mr *data, *notifications; /* NULL if empty, or not accessed by the NIC */
     _Atomic size_t backlog;              /* counts the operations in backlogs that use the region */
     bool is_unused;                      /* by this rank, after the region's deletion */

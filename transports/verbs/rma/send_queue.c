@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/cancel.h"
 #include "transports/verbs/rma/command_send.h"
 #include "transports/verbs/rma/registration.h"
 
@@ -74,6 +75,9 @@ bool send_queue_renew_budget(struct verbs_link *link, size_t count)
     size_t run = smaller(lane->run_max, room_of(link));
     if (lane->room - run < lane->capacity / 2)
         run = 0;
+    /* The burst's last post must come here too. */
+    if (link->burst_end > link->granted)
+        run = smaller(run, link->burst_end - link->granted - 1);
     grant(link, run);
     link->budget = (int)run;
     return true;
@@ -332,10 +336,19 @@ static void begin_work(struct verbs_link *link, struct work_request *work,
         signal_last(link, work);
 }
 
+static void exclude_from_burst(struct verbs_link *link)
+{
+    link->burst_start++;
+    /* An end that has been reached must not be reached again. */
+    if (link->burst_end > link->granted)
+        link->burst_end++;
+}
+
 static void build_remote_flush(struct verbs_link *link, struct work_request *work)
 {
     const struct nic_address *address = &link->peer->address;
     pending_writes_end_run(&link->pending, link->granted);
+    exclude_from_burst(link);
     if (address->has_atomics && verbs_nic.address.has_atomics) {
         begin_work(link, work, IBV_WR_ATOMIC_FETCH_AND_ADD, WR_IS_FLUSH);
         wr_aim_atomic(&work->wr, &address->scratch, 0, 0, 0);
@@ -516,6 +529,7 @@ static void post_backlog(struct verbs_link *link)
 /* Posts an empty signalled request, whose completion retires the unsignalled ones before it. */
 static void ping(struct verbs_link *link)
 {
+    exclude_from_burst(link);
     grant(link, 1);
     link->signalled = link->granted;
     if (!queue_pair_ping(link->qp, &link->peer->address, send_queue_wr_id(link, link->granted)))
@@ -527,6 +541,24 @@ static void close_run(struct verbs_link *link)
     send_queue_revoke_budget(link);
     if (!link->owes_flush && room_of(link))
         ping(link);
+}
+
+void send_queue_learn_burst(struct verbs_link *link)
+{
+    uint64_t length = link->granted - link->burst_start;
+    link->burst_start = link->granted;
+    link->burst_end = length <= BURST_MAX ? link->granted + length : 0;
+}
+
+void send_queue_end_burst(struct verbs_link *link)
+{
+    send_queue_revoke_budget(link);
+    if (!link->has_unflushed || !send_queue_is_open(link) || !room_of(link))
+        return;
+    int cancel_state = cancel_disable(); /* a doorbell may be a write(2) */
+    build_remote_flush(link, &link->lane->chain[0]);
+    post_chain(link, 1);
+    cancel_restore(cancel_state);
 }
 
 void send_queue_probe(struct verbs_link *link)

@@ -44,6 +44,10 @@ void send_queue_drop_readers(struct verbs_link *link);
 uint64_t send_queue_mark_placed(struct verbs_link *link);
 /* Posts what it can of the backlog, and asks for the completions that the marks need. */
 void send_queue_advance(struct verbs_link *link);
+/* For a link that has become idle: expects the next burst to be like the one that is over. */
+void send_queue_learn_burst(struct verbs_link *link);
+/* After the post, a signalled one, that has reached `burst_end`: adds the remote flush. */
+void send_queue_end_burst(struct verbs_link *link);
 /* At each tick. */
 void send_queue_probe(struct verbs_link *link);
 /* The queue pair is gone: counts all requests as done, so that nobody waits for a mark. */
