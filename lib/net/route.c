@@ -31,6 +31,7 @@ static struct {
 } own;
 static struct transport_host hosts[TRANSPORT_MAX];
 static struct transport instances[TRANSPORT_MAX];
+static void (*report_to_core)(gaspi_rank_t rank, enum peer_report report, const char *cause);
 static struct completion remote_flush;
 static _Atomic unsigned char *chosen;        /* by rank: 1 + the transport's index, or 0 */
 static _Atomic unsigned char *known_options; /* by rank, behind those: 1 + its options, or 0 */
@@ -94,6 +95,39 @@ unsigned route_index(gaspi_rank_t rank)
     return known - 1;
 }
 
+struct transport *route_for_atomics(void)
+{
+    for (unsigned index = 0; index < TRANSPORT_MAX; index++)
+        if (routes.open[index] && (routes.open[index]->capabilities & CAN_DO_ATOMICS))
+            return routes.open[index];
+    return NULL;
+}
+
+static bool has_local_route(gaspi_rank_t rank)
+{
+    return rank != runtime.job.rank &&
+           runtime.job.host_of[rank] == runtime.job.host_of[runtime.job.rank] &&
+           route_to(rank)->is_local;
+}
+
+bool route_act(gaspi_rank_t rank, enum peer_action action)
+{
+    /* A dead neighbour may hold keys. */
+    struct transport *beside =
+        action == PEER_ACTION_ABANDON && has_local_route(rank) ? route_for_atomics() : NULL;
+    if (beside)
+        beside->act(beside, rank, action);
+    struct transport *transport = route_to(rank);
+    return transport->act(transport, rank, action);
+}
+
+/* A loss comes after the peer's last message, and only its route can tell when that is. */
+static void report_unless_local(gaspi_rank_t rank, enum peer_report report, const char *cause)
+{
+    if (!has_local_route(rank))
+        report_to_core(rank, report, cause);
+}
+
 /* In the open transports that have one of the capabilities, or lack one of `missing`. */
 static bool progress_where(unsigned present, unsigned missing, enum progress_kind kind)
 {
@@ -154,6 +188,9 @@ static gaspi_return_t open_one(const struct transport_host *host, unsigned index
     hosts[index].secret = bootstrap_derive_secret(&own.record.seed);
     hosts[index].required = is_required;
     hosts[index].find_contact = find_contact;
+    report_to_core = host->report;
+    if (transport->capabilities & CAN_DO_ATOMICS)
+        hosts[index].report = report_unless_local;
     _Alignas(max_align_t) unsigned char address[ADDRESS_MAX] = {0};
     size_t size = 0;
     transport_instantiate(&instances[index], transport, &hosts[index]);

@@ -46,10 +46,10 @@ static inline struct transport *route_to(gaspi_rank_t rank)
     return routes.open[route_index(rank)];
 }
 
-static inline bool route_act(gaspi_rank_t rank, enum peer_action action)
-{
-    struct transport *transport = route_to(rank);
-    return transport->act(transport, rank, action);
-}
+/* The open transport with CAN_DO_ATOMICS, or NULL. It may be connected to neighbours too, beside
+ * their route. That connection carries only atomics, and its reports are ignored. */
+struct transport *route_for_atomics(void);
+
+bool route_act(gaspi_rank_t rank, enum peer_action action);
 
 #endif

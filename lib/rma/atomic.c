@@ -67,14 +67,6 @@ static gaspi_return_t post_to_nic(struct transport *transport, gaspi_rank_t owne
     return status; // NOLINT(clang-analyzer-unix.Malloc): the transport has it now
 }
 
-static struct transport *transport_with_atomics(void)
-{
-    unsigned index = 0;
-    while (!routes.open[index] || !(routes.open[index]->capabilities & CAN_DO_ATOMICS))
-        index++;
-    return routes.open[index];
-}
-
 struct atomic_attempt {
     struct atomic_operands operands;
     gaspi_return_t status;
@@ -107,7 +99,7 @@ static void atomic_on_request(const struct message *message)
         region_visit((gaspi_segment_id_t)attempt.operands.segment, attempt.operands.generation,
                      attempt_on_cpu, &attempt);
     if (attempt.needs_nic)
-        attempt.status = post_to_nic(transport_with_atomics(), runtime.job.rank, &attempt.operands,
+        attempt.status = post_to_nic(route_for_atomics(), runtime.job.rank, &attempt.operands,
                                      message->sender, message->head.subject);
     if (!attempt.needs_nic || attempt.status != GASPI_SUCCESS)
         rpc_reply(message->sender, message->head.subject, attempt.status, attempt.old);
@@ -115,8 +107,19 @@ static void atomic_on_request(const struct message *message)
 
 static gaspi_return_t issue_to_nic(const struct rpc_request *request, uint64_t rpc)
 {
-    return post_to_nic(route_to(request->rank), request->rank, request->body, runtime.job.rank,
-                       rpc);
+    return post_to_nic(route_for_atomics(), request->rank, request->body, runtime.job.rank, rpc);
+}
+
+/* Where CPUs may not act, a neighbour too turns to the owner's NIC by itself. It asks the owner
+ * until it is connected, so for good if their ports do not reach each other. */
+static bool reaches_nic(const struct remote_segment *remote)
+{
+    struct transport *nic = route_for_atomics();
+    if (!nic || !remote->transport || !(remote->descriptor.flags & SEGMENT_NIC_ATOMICS))
+        return false;
+    return remote->transport == nic ||
+           (remote->transport->is_local && (remote->descriptor.flags & SEGMENT_NO_CPU_ATOMICS) &&
+            nic->act(nic, remote->rank, PEER_ACTION_CONNECT));
 }
 
 static ALWAYS_INLINE bool cpu_may_act_unless(const struct remote_segment *remote, unsigned flags)
@@ -165,8 +168,7 @@ static gaspi_return_t perform(gaspi_rank_t rank, struct atomic_operands *operand
     } else if (status == GASPI_SUCCESS) {
         needs_rpc = true;
         operands->generation = remote->descriptor.generation;
-        if (remote->transport && (remote->transport->capabilities & CAN_DO_ATOMICS) &&
-            (remote->descriptor.flags & SEGMENT_NIC_ATOMICS))
+        if (reaches_nic(remote))
             request.issue = issue_to_nic;
     }
     rcu_read_unlock();

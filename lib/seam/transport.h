@@ -70,6 +70,8 @@ enum peer_action {
     /* True only if it has died, or is through with gaspi_proc_term. It needs no progress thread,
        and takes no lock. */
     PEER_ACTION_CONFIRM_END,
+    /* With CAN_DO_ATOMICS, for a neighbour: connect in the background. True once that is done. */
+    PEER_ACTION_CONNECT,
 };
 
 /* The steps of a shutdown. The progress thread repeats each until it is true. */

@@ -217,9 +217,18 @@ static struct remote_segment *verbs_attach(struct transport *transport, gaspi_ra
     return keys_attach(&verbs_peers.keys, rank, descriptor);
 }
 
+static bool connect_in_background(struct verbs_peer *peer)
+{
+    if (peer && peer->state == PEER_IDLE && !atomic_exchange(&peer->is_wanted, true))
+        progress_request(&peer->task);
+    return peer && peer->state == PEER_CONNECTED && !peer->has_error;
+}
+
 static bool verbs_act(struct transport *transport, gaspi_rank_t rank, enum peer_action action)
 {
     (void)transport;
+    if (action == PEER_ACTION_CONNECT)
+        return connect_in_background(verbs_peer(rank));
     struct verbs_peer *peer = action == PEER_ACTION_DISCONNECT ? verbs_peer_find(rank) : NULL;
     if (action == PEER_ACTION_WATCH || action == PEER_ACTION_ABANDON)
         peer = (struct verbs_peer *)peer_table_get_retrying(&verbs_peers.table, rank);

@@ -255,6 +255,7 @@ int main(int argc, char **argv)
         {"footprint", footprint},
         {"regions_beside_stopped", regions_beside_stopped},
         {"flood_of_stopped", flood_of_stopped},
+        {"atomics_of_neighbours", atomics_of_neighbours},
         {"giving_back", giving_back},
         {"write_after_interrupted_term", write_after_interrupted_term},
         {"fork_on_old_kernel", fork_on_old_kernel},

@@ -45,6 +45,7 @@ void footprint(void);
 void pinned_huge_pages(void);
 void write_after_interrupted_term(void);
 void giving_back(void);
+void atomics_of_neighbours(void);
 void flood_of_stopped(void);
 void regions_beside_stopped(void);
 /* These need outage.test. */

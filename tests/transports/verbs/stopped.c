@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "lib/memory/region.h"
+#include "lib/net/route.h"
 #include "lib/util/rcu.h"
 #include "tests/transports/verbs/scenarios.h"
 #include "transports/verbs/control/verbs_peer.h"
@@ -134,4 +135,40 @@ void regions_beside_stopped(void)
         OK(gaspi_wait(UNUSED_QUEUE, PATIENCE_MS));
     }
     exchange(!me);
+}
+
+static gaspi_atomic_value_t count_at(gaspi_segment_id_t segment, gaspi_rank_t rank)
+{
+    gaspi_atomic_value_t old;
+    OK(gaspi_atomic_fetch_add(segment, 0, rank, 1, &old, PATIENCE_MS));
+    return old;
+}
+
+/* Ranks 0 and 1 share a host, and rank 2 has another. A neighbour's atomics need nothing of their
+ * owner but its card, and a dead neighbour's key holds up no deletion. */
+void atomics_of_neighbours(void)
+{
+    enum { BOUND = 1 };
+    static uint64_t word;
+    start();
+    OK(gaspi_segment_use(BOUND, &word, sizeof word, GASPI_GROUP_ALL, PATIENCE_MS, 0));
+    gaspi_atomic_value_t count = 0;
+    if (me < 2) {
+        gaspi_segment_id_t segment = me == 0 ? 0 : BOUND;
+        EXPECT(route_to(!me)->is_local);
+        EXPECT(count_at(segment, !me) == count++);
+        EVENTUALLY(verbs_peer_find(!me) && verbs_peer_find(!me)->state == PEER_CONNECTED);
+        EXPECT(count_at(segment, !me) == count++); /* which fetches the key */
+    }
+    int own = me == 1 ? getpid() : 0, pid;
+    OK(gaspi_allreduce(&own, &pid, 1, GASPI_OP_MAX, GASPI_TYPE_INT, GASPI_GROUP_ALL, PATIENCE_MS));
+    if (me == 1)
+        raise(SIGSTOP);
+    if (me != 0)
+        return;
+    EVENTUALLY(is_stopped(pid));
+    EXPECT(count_at(0, 1) == count);
+    EXPECT(kill(pid, SIGKILL) == 0);
+    OK(gaspi_segment_delete(BOUND));
+    puts("the neighbour's card has answered");
 }
