@@ -79,7 +79,7 @@ static void watch_resolutions(void)
 void unresolved_link(void)
 {
     const char *rank = getenv("GASPI_RANK");
-    setenv("GASPI_VERBS_DEVICE", rank && *rank == '0' ? "rxe1" : "rxe2", 1);
+    setenv("GASPI_VERBS_DEVICE", rank && *rank == '0' ? "rxe1" : "rxe1b", 1);
     start();
     exchange(!me);
     watch_resolutions();
