@@ -39,18 +39,36 @@ const struct setting_definition setting_definitions[SETTING_COUNT] = {
     [SETTING_VERBS_DEVICE] = {.name = "GASPI_VERBS_DEVICE",
                               .kind = SETTING_IS_TEXT,
                               .fallback = "",
-                              .help = "the RDMA port, as DEVICE or DEVICE:PORT"},
+                              .help = "the RDMA ports, as DEVICE or DEVICE:PORT between commas"},
     [SETTING_VERBS_GID_INDEX] = {.name = "GASPI_VERBS_GID_INDEX",
                                  .kind = SETTING_IS_NUMBER,
                                  .fallback = "-1",
                                  .least = -1,
                                  .most = 255,
                                  .help = "the port's source address, or -1 to choose one"},
+    [SETTING_VERBS_PKEY] = {.name = "GASPI_VERBS_PKEY",
+                            .kind = SETTING_IS_NUMBER,
+                            .fallback = "0",
+                            .least = 0,
+                            .most = 0xffff,
+                            .help = "the partition's key, or 0 for the first with full membership"},
+    [SETTING_VERBS_SL] = {.name = "GASPI_VERBS_SL",
+                          .kind = SETTING_IS_NUMBER,
+                          .fallback = "-1",
+                          .least = -1,
+                          .most = 15,
+                          .help = "the service level, or -1 to choose one"},
+    [SETTING_VERBS_TRAFFIC_CLASS] = {.name = "GASPI_VERBS_TRAFFIC_CLASS",
+                                     .kind = SETTING_IS_NUMBER,
+                                     .fallback = "-1",
+                                     .least = -1,
+                                     .most = 255,
+                                     .help = "the traffic class, or -1 to choose one"},
     [SETTING_VERBS_CONNECT] = {.name = "GASPI_VERBS_CONNECT",
                                .kind = SETTING_IS_CHOICE,
                                .fallback = "auto",
-                               .choices = "auto|datagram",
-                               .help = "whether to connect without librdmacm everywhere"},
+                               .choices = "auto|datagram|rdmacm",
+                               .help = "whether to connect through librdmacm"},
     [SETTING_VERBS_TIMEOUT] = {.name = "GASPI_VERBS_TIMEOUT",
                                .kind = SETTING_IS_NUMBER,
                                .fallback = "0",
@@ -161,7 +179,7 @@ static bool parse_number(const struct setting_definition *definition, const char
 {
     char *end;
     errno = 0;
-    *number = strtol(text, &end, 10);
+    *number = strtol(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
     if (!errno && !*end && *number >= definition->least && *number <= definition->most)
         return true;
     log_line("%s is \"%s\"; set it to a whole number from %ld to %ld (%s)", definition->name, text,

@@ -63,6 +63,13 @@ unsigned route_options(gaspi_rank_t rank)
     return known_options[rank] ? known_options[rank] - 1U : 0;
 }
 
+static bool reaches(unsigned index, gaspi_rank_t rank)
+{
+    struct contact contact;
+    return find_contact(index, rank, &contact) &&
+           (!routes.open[index]->reaches || routes.open[index]->reaches(rank, &contact));
+}
+
 /* Both ends come to the same choice: the first transport that both have, and that can join their
  * hosts. */
 static unsigned choose(gaspi_rank_t rank)
@@ -71,13 +78,12 @@ static unsigned choose(gaspi_rank_t rank)
     unsigned choice = TRANSPORT_MAX;
     for (unsigned index = 0; index < TRANSPORT_MAX; index++) {
         const struct transport *transport = routes.open[index];
-        struct contact contact;
         if (!transport || (transport->is_local && !is_neighbour))
             continue;
         if (transport->is_local)
             return index;
-        /* An earlier choice stands if the peer has an address for it. */
-        if (choice != TRANSPORT_MAX && find_contact(choice, rank, &contact))
+        /* An earlier choice stands if it reaches the peer. */
+        if (choice != TRANSPORT_MAX && reaches(choice, rank))
             break;
         choice = index;
     }

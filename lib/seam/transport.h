@@ -190,6 +190,9 @@ struct transport {
     /* No thread posts to it any more, but earlier requests may be unfinished. By default `free`. */
     void (*detach)(struct remote_segment *remote);
 
+    /* False leaves a peer with that address to the next transport. Both ends must come to the same
+     * result. By default it is true. */
+    bool (*reaches)(gaspi_rank_t rank, const struct contact *contact);
     /* False if it cannot be done. */
     bool (*act)(struct transport *transport, gaspi_rank_t rank, enum peer_action action);
 

@@ -163,6 +163,7 @@ gaspi_return_t delay_transport_open(struct transport *transport, struct delay_op
     transport_instantiate(transport, &operations, transport->host);
     transport->name = real->name;
     transport->is_local = real->is_local;
+    transport->reaches = real->reaches;
     struct wrapper *wrapper = transport->instance = &wrappers[transport->host->index];
     *wrapper =
         (struct wrapper){.outer = transport,

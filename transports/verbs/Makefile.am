@@ -33,8 +33,12 @@ libruntime_la_SOURCES += \
 	transports/verbs/nic/poll_owner.h \
 	transports/verbs/nic/port.c \
 	transports/verbs/nic/port.h \
+	transports/verbs/nic/port_route.c \
+	transports/verbs/nic/port_route.h \
 	transports/verbs/nic/queue_pair.c \
 	transports/verbs/nic/queue_pair.h \
+	transports/verbs/nic/rail.c \
+	transports/verbs/nic/rail.h \
 	transports/verbs/nic/rdma_core.c \
 	transports/verbs/nic/rdma_core.h \
 	transports/verbs/nic/resolver.c \

@@ -51,10 +51,12 @@ static const char *order_in_words(void)
 static void log_choices(void)
 {
     const struct port *port = &verbs_nic.port;
-    log_line("verbs uses port %u of %s: %s, GID index %u, MTU %u, %u bytes inline, connecting %s, "
-             "order %s",
+    struct ibv_ah_attr route = path_to(&verbs_nic.address).route;
+    log_line("verbs uses port %u of %s: %s, GID index %u, P_Key %#x, service level %u, traffic "
+             "class %u, MTU %u, %u bytes inline, connecting %s, order %s",
              port->number, port->context->device->name, port_is_roce(port) ? "RoCE" : "InfiniBand",
-             port->gid.gid_index, 128U << verbs_nic.address.mtu, verbs_nic.inline_max,
+             port->gid.gid_index, port->partition | FULL_MEMBER, route.sl, route.grh.traffic_class,
+             128U << verbs_nic.address.mtu, verbs_nic.inline_max,
              cm_reaches(&verbs_nic.address) ? "through librdmacm" : "by datagram",
              order_in_words());
 }
@@ -224,6 +226,17 @@ static bool connect_in_background(struct verbs_peer *peer)
     return peer && peer->state == PEER_CONNECTED && !peer->has_error;
 }
 
+static bool verbs_reaches(gaspi_rank_t rank, const struct contact *contact)
+{
+    static atomic_flag is_logged = ATOMIC_FLAG_INIT;
+    struct nic_address address;
+    memcpy(&address, contact->address, sizeof address);
+    const char *obstacle = handshake_obstacle(&address);
+    if (obstacle && !atomic_flag_test_and_set(&is_logged))
+        log_line("uses tcp instead of verbs for rank %u, as %s", rank, obstacle);
+    return !obstacle;
+}
+
 static bool verbs_act(struct transport *transport, gaspi_rank_t rank, enum peer_action action)
 {
     (void)transport;
@@ -270,6 +283,7 @@ const struct transport verbs_transport = {
     .deregister_region = verbs_deregister_region,
     .attach = verbs_attach,
     .detach = keys_detach,
+    .reaches = verbs_reaches,
     .act = verbs_act,
     .open = verbs_open,
     .describe = verbs_describe,

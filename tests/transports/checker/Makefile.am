@@ -1,10 +1,11 @@
 checker_scripts = \
+	tests/transports/checker/verbs-fabrics.test \
 	tests/transports/checker/verbs-faults.test \
 	tests/transports/checker/verbs-latency.test \
 	tests/transports/checker/verbs-limits.test \
 	tests/transports/checker/verbs-order.test \
 	tests/transports/checker/verbs-self.test
-EXTRA_DIST += $(checker_scripts) tests/transports/checker/common
+EXTRA_DIST += $(checker_scripts) tests/transports/checker/common tests/transports/checker/two_packages.xml
 
 if HAVE_VERBS
 TESTS += $(checker_scripts)
@@ -17,6 +18,8 @@ tests_transports_checker_checker_la_SOURCES = \
 	tests/transports/checker/checker.h \
 	tests/transports/checker/counts.c \
 	tests/transports/checker/counts.h \
+	tests/transports/checker/fabric.c \
+	tests/transports/checker/fabric.h \
 	tests/transports/checker/keys.c \
 	tests/transports/checker/queues.c \
 	tests/transports/checker/queues.h \

@@ -1,10 +1,10 @@
 /* What the device says of itself, and the calls that need no accounts. */
 #include <errno.h>
 #include <limits.h>
-#include <rdma/rdma_cma.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "tests/transports/checker/fabric.h"
 #include "tests/transports/checker/reorder.h"
 
 #undef ibv_query_port
@@ -50,6 +50,7 @@ int ibv_query_port(struct ibv_context *context, uint8_t port, struct _compat_ibv
     uint32_t wanted = (uint32_t)option("max_msg_sz", INT_MAX);
     if (!cause && wanted < attributes->max_msg_sz)
         attributes->max_msg_sz = wanted;
+    fabric_describe_port(attributes);
     return cause;
 }
 
@@ -140,19 +141,4 @@ int ibv_dealloc_pd(struct ibv_pd *pd)
 struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
     return fault_fires(__func__) ? NULL : REAL(ibv_create_comp_channel)(context);
-}
-
-struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *route)
-{
-    return fault_fires(__func__) ? NULL : REAL(ibv_create_ah)(real_domain(pd), route);
-}
-
-struct rdma_event_channel *rdma_create_event_channel(void)
-{
-    if (!option("rdmacm", 1)) {
-        errno = ENODEV;
-        return NULL;
-    }
-    __typeof__(&rdma_create_event_channel) real = real_function("librdmacm.so.1", __func__);
-    return real();
 }

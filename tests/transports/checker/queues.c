@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "tests/transports/checker/fabric.h"
 #include "tests/transports/checker/reorder.h"
 
 pthread_mutex_t queues_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -220,7 +221,7 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *change, int mask)
     queues_leave();
     int cause = fault_fires(__func__);
     if (!cause)
-        cause = REAL(ibv_modify_qp)(qp, change, mask);
+        cause = fabric_modify_qp(qp, change, mask);
     if (cause)
         return cause;
     queues_enter();

@@ -18,6 +18,7 @@ tests_transports_verbs_scenarios_SOURCES = \
 	tests/transports/verbs/footprint.c \
 	tests/transports/verbs/memory.c \
 	tests/transports/verbs/outage.c \
+	tests/transports/verbs/paths.c \
 	tests/transports/verbs/scenarios.c \
 	tests/transports/verbs/scenarios.h \
 	tests/transports/verbs/stopped.c

@@ -48,6 +48,11 @@ void giving_back(void);
 void atomics_of_neighbours(void);
 void flood_of_stopped(void);
 void regions_beside_stopped(void);
+/* These need verbs-fabrics.test. */
+void path_attributes(void);
+void large_job(void);
+void first_contact(void);
+void separate_partitions(void);
 /* These need outage.test. */
 void outage(void);
 void dead_path(void);

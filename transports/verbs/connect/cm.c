@@ -7,22 +7,33 @@
 
 #include "common/settings.h"
 
-enum { RESOLVE_TIMEOUT_MS = 2000, BACKLOG = 1024 };
+enum { RESOLVE_TIMEOUT_MS = 2000, BACKLOG = 1024, SMALL_JOB_MAX = 256 };
 
 static struct rdma_event_channel *channel;
 static struct rdma_cm_id *listener;
 static cm_handler *handler;
 
+/* Each partition has an IPoIB interface of its own, and routes of its own. */
 static bool is_on_our_port(const struct rdma_cm_id *id)
 {
     const struct port *port = &verbs_nic.port;
+    uint16_t partition = ntohs(id->route.addr.addr.ibaddr.pkey) & PARTITION_MASK;
     return id->verbs && id->port_num == port->number &&
+           (port_is_roce(port) || partition == port->partition) &&
            strcmp(id->verbs->device->name, port->context->device->name) == 0;
 }
 
 bool cm_reaches(const struct nic_address *address)
 {
     return listener && address->listener.any.sa_family == listener->route.addr.src_addr.sa_family;
+}
+
+bool cm_comes_first(const struct verbs_peer *peer)
+{
+    const struct transport_host *host = verbs_nic.host;
+    bool watches_us = (peer->entry.rank + 1) % host->rank_count == host->rank;
+    return host->rank_count <= SMALL_JOB_MAX || peer->entry.is_watched || watches_us ||
+           strcasecmp(setting_text(SETTING_VERBS_CONNECT), "rdmacm") == 0;
 }
 
 bool cm_connect(struct verbs_peer *peer)
@@ -44,20 +55,24 @@ bool cm_connect(struct verbs_peer *peer)
     return true;
 }
 
+bool cm_joins_right_ports(const struct verbs_peer *peer)
+{
+    return is_on_our_port(peer->id) &&
+           gid_equals(&peer->id->route.addr.addr.ibaddr.dgid, &peer->address.gid);
+}
+
 bool cm_resolve_route(struct rdma_cm_id *id)
 {
-    return is_on_our_port(id) && rdmacm.resolve_route(id, RESOLVE_TIMEOUT_MS) == 0;
+    return rdmacm.resolve_route(id, RESOLVE_TIMEOUT_MS) == 0;
 }
 
 bool cm_refine_path(struct rdma_cm_id *id, struct path *path)
 {
-    struct ibv_qp_attr initial = {.qp_state = IBV_QPS_INIT};
     struct ibv_qp_attr receiving = {.qp_state = IBV_QPS_RTR};
     int mask;
-    if (rdmacm.init_qp_attr(id, &initial, &mask) || rdmacm.init_qp_attr(id, &receiving, &mask))
+    if (rdmacm.init_qp_attr(id, &receiving, &mask))
         return false;
-    path->pkey_index = initial.pkey_index;
-    path->route = receiving.ah_attr;
+    path->route = port_adopt_route(&verbs_nic.port, &receiving.ah_attr);
     path->mtu = (enum ibv_mtu)smaller(path->mtu, receiving.path_mtu);
     return true;
 }

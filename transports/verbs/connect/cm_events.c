@@ -62,7 +62,7 @@ static void handle_rejection(struct verbs_peer *peer, int reason,
         if (peer->state == PEER_DIALING)
             handshake_retry(peer);
     } else if (peer->attempt < REJECTIONS_MAX) {
-        handshake_retry(peer); /* a full backlog looks like this */
+        handshake_retry(peer); /* a listener without memory looks like this */
     } else {
         turn_to_datagrams(peer);
     }
@@ -85,8 +85,13 @@ static void advance_dial(struct verbs_peer *peer, const struct rdma_cm_event *ev
     switch (event->event) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
         handshake_note_route(peer, true);
-        if (!cm_resolve_route(peer->id))
+        if (!cm_joins_right_ports(peer)) {
+            /* For good: that port's rejection would look like the peer's end. */
+            peer->address.listener.any.sa_family = AF_UNSPEC;
+            handshake_retry(peer);
+        } else if (!cm_resolve_route(peer->id)) {
             turn_to_datagrams(peer);
+        }
         break;
     case RDMA_CM_EVENT_ROUTE_RESOLVED:
         if (!send_hello(peer))

@@ -6,7 +6,9 @@
 #include "transports/verbs/nic/work_request.h"
 
 enum {
-    DEPTH_WANTED = 64,
+    DEPTH_MIN = 64,
+    DEPTH_MAX = 1024,
+    BATCH = 16,             /* a hello costs a new queue pair, which may take milliseconds */
     QUEUE_KEY = 0x46415253, /* any, but keys with the top bit set are privileged */
 };
 
@@ -20,8 +22,8 @@ static struct {
     struct ibv_qp *qp;
     struct ibv_mr *mr;
     struct datagram_buffer *packets; /* `depth` for receiving, then as many for sending */
-    uint32_t depth;
-    struct ibv_ah *handles[DEPTH_WANTED]; /* of the sends in flight */
+    uint32_t depth, next_send;
+    struct ibv_ah *handles[DEPTH_MAX]; /* of the sends in flight */
     struct progress_task task;
     datagram_handler *handle;
 } datagrams;
@@ -45,10 +47,8 @@ static void release_handle(uint64_t index)
 
 bool datagram_send(const struct nic_address *address, const struct verbs_handshake *message)
 {
-    uint32_t index = 0;
-    while (index < datagrams.depth && datagrams.handles[index])
-        index++;
-    if (index == datagrams.depth)
+    uint32_t index = datagrams.next_send; /* sends complete in order */
+    if (datagrams.handles[index])
         return true; /* as if it were lost on the way */
     struct path path = path_to(address);
     datagrams.handles[index] = ibverbs.create_ah(verbs_nic.pd, &path.route);
@@ -59,7 +59,9 @@ bool datagram_send(const struct nic_address *address, const struct verbs_handsha
     *copy = *message;
     struct ibv_sge sge = {(uintptr_t)copy, sizeof *copy, datagrams.mr->lkey};
     struct ibv_send_wr wr = {.wr.ud = {datagrams.handles[index], address->datagram_qp, QUEUE_KEY}};
-    if (!wr_post_signalled(datagrams.qp, wr, IBV_WR_SEND, 0, datagrams.depth + index, &sge))
+    if (wr_post_signalled(datagrams.qp, wr, IBV_WR_SEND, 0, datagrams.depth + index, &sge))
+        datagrams.next_send = (index + 1) % datagrams.depth;
+    else
         release_handle(index);
     return true;
 }
@@ -92,11 +94,11 @@ static void handle_completions(struct progress_task *task)
     ibv_req_notify_cq(datagrams.cq, 0);
     struct ibv_wc wc;
     uint32_t count = 0;
-    while (count < datagrams.depth && ibv_poll_cq(datagrams.cq, 1, &wc) == 1) {
+    while (count < BATCH && ibv_poll_cq(datagrams.cq, 1, &wc) == 1) {
         handle_completion(&wc);
         count++;
     }
-    if (count == datagrams.depth)
+    if (count == BATCH)
         progress_request(task); /* other work gets its turn */
     pthread_mutex_unlock(&verbs_peers.progress);
 }
@@ -115,16 +117,7 @@ static bool start(void)
     datagrams.qp = ibverbs.create_qp(verbs_nic.pd, &init);
     if (!datagrams.qp)
         return false;
-    struct ibv_qp_attr initial = {
-        .qp_state = IBV_QPS_INIT, .port_num = verbs_nic.port.number, .qkey = QUEUE_KEY};
-    struct ibv_qp_attr receiving = {.qp_state = IBV_QPS_RTR};
-    struct ibv_qp_attr sending = {.qp_state = IBV_QPS_RTS};
-    int cause = ibverbs.modify_qp(datagrams.qp, &initial,
-                                  IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY);
-    if (!cause)
-        cause = ibverbs.modify_qp(datagrams.qp, &receiving, IBV_QP_STATE);
-    if (!cause)
-        cause = ibverbs.modify_qp(datagrams.qp, &sending, IBV_QP_STATE | IBV_QP_SQ_PSN);
+    int cause = port_start_datagrams(&verbs_nic.port, datagrams.qp, QUEUE_KEY);
     if (!cause)
         cause = ibv_req_notify_cq(datagrams.cq, 0);
     errno = cause;
@@ -137,9 +130,11 @@ static bool start(void)
 bool datagram_open(datagram_handler *handle)
 {
     const struct ibv_device_attr *limits = &verbs_nic.limits;
-    size_t depth =
-        smaller(DEPTH_WANTED, smaller((size_t)limits->max_qp_wr, (size_t)limits->max_cqe / 2));
+    /* All peers may call at once, and answer this rank's calls. */
+    size_t depth = smaller(DEPTH_MAX, larger(DEPTH_MIN, 2 * (size_t)verbs_nic.host->rank_count));
+    depth = smaller(depth, smaller((size_t)limits->max_qp_wr, (size_t)limits->max_cqe / 2));
     datagrams.depth = (uint32_t)depth;
+    datagrams.next_send = 0;
     datagrams.handle = handle;
     datagrams.task.run = handle_completions;
     datagrams.cq = nic_create_cq(2 * depth, &datagrams.task);
@@ -159,7 +154,7 @@ bool datagram_open(datagram_handler *handle)
 void datagram_close(void)
 {
     queue_pair_destroy(&datagrams.qp);
-    for (size_t index = 0; index < DEPTH_WANTED; index++)
+    for (size_t index = 0; index < datagrams.depth; index++)
         release_handle(index);
     nic_destroy_cq(datagrams.cq);
     nic_free(datagrams.mr);

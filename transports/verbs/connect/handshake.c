@@ -12,7 +12,12 @@
 #include "transports/verbs/control/control_send.h"
 
 #define FIRST_PAUSE (20 * MILLISECOND)
-enum { DOUBLINGS_MAX = 6, FALLBACK_HELLOS = 3 };
+enum {
+    DOUBLINGS_MAX = 6,
+    QUIET_PAUSES = 3, /* that end a turn of datagrams, so that the last hello has its answer */
+    LARGE_JOB_PATIENCE = 3,
+    PATIENCE_MAX = 16,
+};
 
 static const char fabric_remedy[] =
     "check that both ports are on one fabric, or choose them with GASPI_VERBS_DEVICE";
@@ -157,18 +162,36 @@ static bool give_up_if_due(struct verbs_peer *peer)
     return peer->state == PEER_LOST;
 }
 
+const char *handshake_obstacle(const struct nic_address *address)
+{
+    if (address->is_roce != verbs_nic.address.is_roce)
+        return "one of the two is on InfiniBand and one on RoCE; choose their ports with "
+               "GASPI_VERBS_DEVICE";
+    if (address->partition != verbs_nic.address.partition)
+        return "the two are in different partitions; name one with GASPI_VERBS_PKEY";
+    if (!address->is_roce && !verbs_nic.host->required &&
+        address->gid.global.subnet_prefix != verbs_nic.address.gid.global.subnet_prefix)
+        return "the two are in different subnets; choose their ports with GASPI_VERBS_DEVICE, or "
+               "set GASPI_TRANSPORT=verbs if a router joins them";
+    return NULL;
+}
+
 void handshake_dial(struct verbs_peer *peer)
 {
     if (!find_contact(peer)) {
         verbs_peer_lose(peer, REPORT_REFUSED, NULL);
         return;
     }
-    if (peer->address.is_roce != verbs_nic.address.is_roce) {
-        lose_to_fabric(peer, REPORT_SEVERED, "one of the two is on InfiniBand and one on RoCE");
+    const char *obstacle = handshake_obstacle(&peer->address);
+    if (obstacle) {
+        verbs_peer_lose(peer, REPORT_SEVERED, obstacle);
         return;
     }
-    if (peer->attempt++ == 0)
+    if (peer->attempt++ == 0) {
         peer->dialing_since = clock_now();
+        peer->falls_back = cm_reaches(&peer->address) && !cm_comes_first(peer);
+        peer->patience = peer->falls_back ? LARGE_JOB_PATIENCE : 0;
+    }
     bool is_own = peer->entry.rank == verbs_nic.host->rank;
     if (!create(peer) || (is_own && !connect_to(peer, peer->qp_address))) {
         handshake_retry(peer);
@@ -181,15 +204,17 @@ void handshake_dial(struct verbs_peer *peer)
 
 /* Where librdmacm has failed, an outage may be the reason, and once that is over librdmacm serves
  * better than datagrams. So those get a few hellos, and time for an answer, before it tries
- * again. */
+ * again. Each turn is longer, or a peer with many callers might never answer in time. */
 static void repeat_datagram(struct verbs_peer *peer)
 {
-    if (peer->falls_back && peer->tries == DOUBLINGS_MAX) {
+    unsigned turn = DOUBLINGS_MAX + (unsigned)peer->patience;
+    if (peer->falls_back && peer->tries == turn) {
         peer->falls_back = false;
+        peer->patience = (uint8_t)smaller(peer->patience + 1U, PATIENCE_MAX);
         handshake_retry(peer);
         return;
     }
-    if (!peer->falls_back || peer->tries < FALLBACK_HELLOS) {
+    if (!peer->falls_back || peer->tries < turn - QUIET_PAUSES) {
         if (verbs_peer_is_resolving(peer))
             return;
         bool is_sent = handshake_send(peer, HANDSHAKE_HELLO);

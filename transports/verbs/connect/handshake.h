@@ -18,6 +18,9 @@ bool handshake_send(struct verbs_peer *peer, enum verbs_handshake_kind kind);
 /* Checks the signature, and returns the sender. NULL unless that is a rank of this job. */
 struct verbs_peer *handshake_identify(const struct verbs_handshake *message);
 
+/* Why that port cannot be reached, with a remedy; NULL if the two addresses show no reason. The
+ * other end comes to the same result. It needs no lock. */
+const char *handshake_obstacle(const struct nic_address *address);
 void handshake_dial(struct verbs_peer *peer);
 /* The step of a connection that is being made: repeats the hello, or gives a silent peer up. */
 void handshake_repeat(struct verbs_peer *peer);

@@ -67,7 +67,8 @@ struct verbs_peer {
 
     /* Under `progress`. */
     bool has_contact, is_overdue, has_draining_links;
-    bool falls_back; /* librdmacm has failed, so the next attempt is by datagram */
+    bool falls_back;  /* it is the turn of datagrams, though librdmacm could serve */
+    uint8_t patience; /* further pauses in such a turn */
     struct nic_address address;
     struct secret secret;
     struct resolution resolution;

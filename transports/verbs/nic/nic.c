@@ -270,6 +270,7 @@ static bool prepare(void)
     address->gid = port->gid.gid;
     address->scratch = (struct target){.address = (uintptr_t)scratch->addr, .rkey = scratch->rkey};
     address->lid = port->attributes.lid;
+    address->partition = port->partition;
     address->is_roce = port_is_roce(port);
     address->mtu = (uint8_t)choose_mtu();
     address->reads_served = (uint8_t)smaller(READS_WANTED, (size_t)verbs_nic.limits.max_qp_rd_atom);

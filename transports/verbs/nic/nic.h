@@ -22,7 +22,7 @@ struct nic_address {
     struct target scratch;
     union cm_address listener; /* of librdmacm; AF_UNSPEC without one */
     uint32_t datagram_qp;
-    uint16_t lid;
+    uint16_t lid, partition;
     uint8_t is_roce, mtu;
     uint8_t reads_served; /* RDMA reads and atomics at once, on one queue pair */
     uint8_t has_atomics, receives_notifications, trusts_order;

@@ -12,12 +12,14 @@
 #include "common/topology.h"
 #include "lib/util/rdma_device.h"
 #include "transports/verbs/nic/pinning.h"
+#include "transports/verbs/nic/rail.h"
+
+enum { PORTS_MAX = 32 };
 
 struct port_search {
-    const char *wanted; /* "", "NIC" or "NIC:port" */
-    hwloc_topology_t topology;
-    struct port best;
-    uint64_t best_score;
+    const char *wanted;           /* "", or "NIC" and "NIC:port" between commas */
+    struct port ports[PORTS_MAX]; /* the usable ones with the best score, all open */
+    size_t count;
     char obstacle[256];     /* why the last port that was wanted cannot serve */
     port_observer *observe; /* may be NULL */
 };
@@ -58,43 +60,67 @@ unsigned port_rate(const struct ibv_port_attr *attributes)
     return lanes[ffs(attributes->active_width)] * lane_rates[ffs(attributes->active_speed)];
 }
 
-/* How many of the CPUs that this rank may use are local to the NIC. */
-static unsigned near_cpus(hwloc_topology_t topology, const char *name)
+/* Two limited members cannot talk, and a rank must reach even itself. */
+static bool choose_partition(struct port *port)
+{
+    long wanted = setting_number(SETTING_VERBS_PKEY);
+    for (uint16_t index = 0; index < port->attributes.pkey_tbl_len; index++) {
+        __be16 entry;
+        if (ibverbs.query_pkey(port->context, port->number, index, &entry) != 0)
+            continue;
+        port->pkey_index = index;
+        port->partition = ntohs(entry) & PARTITION_MASK;
+        if (port->partition && (ntohs(entry) & FULL_MEMBER) &&
+            (!wanted || port->partition == (wanted & PARTITION_MASK)))
+            return true;
+    }
+    return false;
+}
+
+/* Counts the CPUs of this rank that are local to the NIC, and below that those in its package. */
+static uint64_t nearness(hwloc_topology_t topology, const char *name)
 {
     hwloc_obj_t object = topology ? hwloc_get_next_osdev(topology, NULL) : NULL;
     while (object && strcmp(object->name, name) != 0)
         object = hwloc_get_next_osdev(topology, object);
     hwloc_bitmap_t cpus = object ? hwloc_bitmap_alloc() : NULL;
-    int count = 0;
+    uint64_t result = 0;
     if (cpus && hwloc_get_cpubind(topology, cpus, HWLOC_CPUBIND_THREAD) == 0) {
-        hwloc_bitmap_and(cpus, cpus, hwloc_get_non_io_ancestor_obj(topology, object)->cpuset);
-        count = hwloc_bitmap_weight(cpus);
+        hwloc_obj_t local = hwloc_get_non_io_ancestor_obj(topology, object);
+        hwloc_obj_t package = hwloc_get_ancestor_obj_by_type(topology, HWLOC_OBJ_PACKAGE, local);
+        hwloc_bitmap_and(cpus, cpus, (package ? package : local)->cpuset);
+        result = (uint64_t)hwloc_bitmap_weight(cpus);
+        hwloc_bitmap_and(cpus, cpus, local->cpuset);
+        result |= (uint64_t)hwloc_bitmap_weight(cpus) << 32;
     }
     hwloc_bitmap_free(cpus);
-    return count > 0 ? (unsigned)count : 0;
+    return result;
 }
 
 /* Link layer and rate come before locality. That keeps all ranks on the fabric that is meant for
  * jobs, where a host also has a management NIC that speaks RoCE. */
-static uint64_t port_score(const struct port_search *search, const struct port *port)
+static uint64_t port_score(const struct port *port)
 {
-    return (uint64_t)(port_is_roce(port) ? 1 : 2) << 48 |
-           (uint64_t)port_rate(&port->attributes) << 32 |
-           near_cpus(search->topology, port->context->device->name);
+    return (uint64_t)!port_is_roce(port) << 32 | port_rate(&port->attributes);
 }
 
-static bool names_device(const char *wanted, const char *name)
-{
-    return !*wanted ||
-           (strcspn(wanted, ":") == strlen(name) && strncmp(wanted, name, strlen(name)) == 0);
-}
-
-static bool names_port(const char *wanted, unsigned number)
+/* With a number of 0, any port of the device will do. */
+static bool is_wanted(const char *list, const char *device, unsigned number)
 {
     char suffix[8];
-    (void)snprintf(suffix, sizeof suffix, ":%u", number);
-    const char *colon = strchr(wanted, ':');
-    return !colon || strcmp(colon, suffix) == 0;
+    size_t name_length = strlen(device);
+    size_t suffix_length = (size_t)snprintf(suffix, sizeof suffix, ":%u", number);
+    if (!*list)
+        return true;
+    for (size_t length; *list; list += length + (list[length] == ',')) {
+        length = strcspn(list, ",");
+        if (strcspn(list, ",:") == name_length && strncmp(list, device, name_length) == 0 &&
+            (!number || length == name_length ||
+             (length == name_length + suffix_length &&
+              strncmp(list + name_length, suffix, suffix_length) == 0)))
+            return true;
+    }
+    return false;
 }
 
 static void note_obstacle(struct port_search *search, const struct port *port, const char *what)
@@ -117,6 +143,12 @@ static bool is_usable(struct port_search *search, struct port *port)
                       "GASPI_VERBS_GID_INDEX");
         return false;
     }
+    if (!choose_partition(port)) {
+        note_obstacle(search, port,
+                      "is a full member of no such partition; correct GASPI_VERBS_PKEY, or the "
+                      "subnet manager's partitions");
+        return false;
+    }
     return true;
 }
 
@@ -124,6 +156,17 @@ static void report(const struct port_search *search, const struct port *port, co
 {
     if (search->observe)
         search->observe(port, obstacle);
+}
+
+/* Closes each of their NICs once, but for the one to keep. A NIC's ports follow each other. */
+static void drop_ports(struct port_search *search, const struct ibv_context *kept)
+{
+    for (size_t i = 0; i < search->count; i++) {
+        struct ibv_context *context = search->ports[i].context;
+        if (context != kept && (i + 1 == search->count || context != search->ports[i + 1].context))
+            ibverbs.close_device(context);
+    }
+    search->count = 0;
 }
 
 static void consider(struct port_search *search, struct ibv_device *device)
@@ -144,24 +187,69 @@ static void consider(struct port_search *search, struct ibv_device *device)
         report(search, NULL, search->obstacle);
         limits.phys_port_cnt = 0;
     }
-    struct ibv_context *previous = search->best.context;
     for (unsigned number = 1; number <= limits.phys_port_cnt; number++) {
         struct port port = {.context = context, .number = (uint8_t)number};
-        if (!names_port(search->wanted, number))
+        if (!is_wanted(search->wanted, device->name, number))
             continue;
         bool may_serve = is_usable(search, &port);
         report(search, &port, may_serve ? NULL : search->obstacle);
         if (!may_serve)
             continue;
-        uint64_t score = port_score(search, &port);
-        if (score > search->best_score) {
-            search->best = port;
-            search->best_score = score;
-        }
+        if (search->count && port_score(&port) > port_score(search->ports))
+            drop_ports(search, context);
+        if (!search->count ||
+            (port_score(&port) == port_score(search->ports) && search->count < PORTS_MAX))
+            search->ports[search->count++] = port;
     }
-    struct ibv_context *beaten = search->best.context == context ? previous : context;
-    if (beaten)
-        ibverbs.close_device(beaten);
+    if (context && (!search->count || search->ports[search->count - 1].context != context))
+        ibverbs.close_device(context);
+}
+
+/* The ranks of a host take turns on the ports that are nearest to them. */
+static const struct port *nearest_port(const struct port_search *search, size_t local_rank)
+{
+    const struct port *nearest[PORTS_MAX] = {search->ports};
+    size_t count = 0;
+    uint64_t best = 0;
+    hwloc_topology_t topology = topology_load(true);
+    for (const struct port *port = search->ports; port < search->ports + search->count; port++) {
+        uint64_t score = nearness(topology, port->context->device->name);
+        if (score > best) {
+            best = score;
+            count = 0;
+        }
+        if (score == best)
+            nearest[count++] = port;
+    }
+    if (topology)
+        hwloc_topology_destroy(topology);
+    if (count < 2)
+        return nearest[0];
+    /* Each round starts one port later. Else ranks that alternate between two packages would use
+     * only every other port of theirs. */
+    size_t round = count % 2 == 0 ? local_rank / count : 0;
+    return nearest[(local_rank + round) % count];
+}
+
+/* A rank has one port, which must reach those of all others. The hosts' first ports are taken to be
+ * on one fabric, so another may serve only if it reaches the first, or if the user has listed it.
+ */
+static const struct port *pick(const struct port_search *search, const struct transport_host *host)
+{
+    const struct port *first = search->ports;
+    const struct port *own = search->count > 1 ? nearest_port(search, host->local_rank) : first;
+    /* One rank speaks for the job, and so tries another port even if it does not want it. */
+    bool speaks = host->rank == 0;
+    const struct port *tried =
+        own == first && speaks && host->local_count > 1 ? first + search->count - 1 : own;
+    if (tried == first || strchr(search->wanted, ',') || rails_are_joined(tried, first))
+        return own;
+    if (speaks)
+        log_line("verbs does not use port %u of %s, which does not reach port %u of %s; set "
+                 "GASPI_VERBS_DEVICE to one port, or to a list of ports that are on one fabric",
+                 tried->number, tried->context->device->name, first->number,
+                 first->context->device->name);
+    return first;
 }
 
 void port_survey(port_observer *observe)
@@ -173,8 +261,7 @@ void port_survey(port_observer *observe)
         return;
     for (int i = 0; i < count; i++)
         consider(&search, devices[i]);
-    if (search.best.context)
-        ibverbs.close_device(search.best.context);
+    drop_ports(&search, NULL);
     ibverbs.free_device_list(devices);
 }
 
@@ -196,17 +283,14 @@ bool port_choose(const struct transport_host *host, struct port *port)
         count = 0;
     if (count > 0)
         pinning_guard_forks();
-    if (count > 1 && position < 0 && !*search.wanted)
-        search.topology = topology_load(true);
     for (int i = 0; i < count; i++)
-        if ((position < 0 || position == i) && names_device(search.wanted, devices[i]->name))
+        if ((position < 0 || position == i) && is_wanted(search.wanted, devices[i]->name, 0))
             consider(&search, devices[i]);
-    if (search.topology)
-        hwloc_topology_destroy(search.topology);
     if (devices)
         ibverbs.free_device_list(devices);
 
-    *port = search.best;
+    *port = search.count ? *pick(&search, host) : (struct port){0};
+    drop_ports(&search, port->context);
     if (port->context)
         return true;
     if (*search.obstacle)

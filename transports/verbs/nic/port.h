@@ -1,16 +1,9 @@
-/* Chooses the NIC, the port and the GID that this rank uses. */
+/* Chooses the NIC, the port, the GID and the partition that this rank uses. */
 #ifndef FARSIDE_VERBS_PORT_H
 #define FARSIDE_VERBS_PORT_H
 
 #include "lib/seam/transport.h"
-#include "transports/verbs/nic/rdma_core.h"
-
-struct port {
-    struct ibv_context *context;
-    struct ibv_port_attr attributes;
-    struct ibv_gid_entry gid;
-    uint8_t number;
-};
+#include "transports/verbs/nic/port_route.h"
 
 /* Opens the port's NIC. A failure is logged, unless the host has no RDMA at all and the user has
  * not asked for verbs. */
@@ -23,10 +16,5 @@ void port_survey(port_observer *observe);
 
 /* In units of 0.5 Gb/s. */
 unsigned port_rate(const struct ibv_port_attr *attributes);
-
-static inline bool port_is_roce(const struct port *port)
-{
-    return port->attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
-}
 
 #endif

@@ -11,7 +11,6 @@
 
 enum {
     PACKET_NUMBER_MASK = 0xffffff,
-    HOP_LIMIT = 64,
     RETRIES_MAX = 6, /* Soft-RoCE takes 7 for "forever" */
     EXPONENT_MAX = 31,
     RNR_RETRY_FOREVER = 7, /* a rank that posts no receives is stopped, not dead */
@@ -20,21 +19,12 @@ enum {
 
 struct path path_to(const struct nic_address *address)
 {
-    const struct port *port = &verbs_nic.port;
-    struct path path = {
-        .route = {.dlid = address->lid, .port_num = port->number},
+    return (struct path){
+        .route = port_route(&verbs_nic.port, address->lid, &address->gid),
         .mtu = (enum ibv_mtu)smaller(address->mtu, verbs_nic.address.mtu),
         .reads =
             (uint8_t)smaller(address->reads_served, (size_t)verbs_nic.limits.max_qp_init_rd_atom),
     };
-    if (port_is_roce(port) || (port->attributes.flags & IBV_QPF_GRH_REQUIRED) ||
-        address->gid.global.subnet_prefix != port->gid.gid.global.subnet_prefix) {
-        path.route.is_global = true;
-        path.route.grh = (struct ibv_global_route){.dgid = address->gid,
-                                                   .sgid_index = (uint8_t)port->gid.gid_index,
-                                                   .hop_limit = HOP_LIMIT};
-    }
-    return path;
 }
 
 struct ibv_qp *queue_pair_create(const struct queue_pair_shape *shape, struct qp_address *local)
@@ -95,7 +85,7 @@ bool queue_pair_connect(struct ibv_qp *qp, const struct path *path, struct qp_ad
     bool has_atomics = verbs_nic.limits.atomic_cap != IBV_ATOMIC_NONE;
     struct ibv_qp_attr initial = {
         .qp_state = IBV_QPS_INIT,
-        .pkey_index = path->pkey_index,
+        .pkey_index = verbs_nic.port.pkey_index,
         .port_num = verbs_nic.port.number,
         .qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE |
                            (has_atomics ? IBV_ACCESS_REMOTE_ATOMIC : 0),
@@ -109,6 +99,8 @@ bool queue_pair_connect(struct ibv_qp *qp, const struct path *path, struct qp_ad
         .max_dest_rd_atomic = verbs_nic.address.reads_served,
         .min_rnr_timer = RNR_TIMER_640_US,
     };
+    if (verbs_nic.address.is_roce)
+        receiving.ah_attr.grh.flow_label = flow_label_of(local.number, remote.number);
     struct ibv_qp_attr sending = {
         .qp_state = IBV_QPS_RTS,
         .sq_psn = local.first_packet,

@@ -13,7 +13,6 @@ struct qp_address {
 struct path {
     struct ibv_ah_attr route;
     enum ibv_mtu mtu;
-    uint16_t pkey_index;
     uint8_t reads; /* outstanding at once */
 };
 

@@ -38,6 +38,7 @@ const char *ibverbs_load(void)
         {"ibv_query_device", &ibverbs.query_device},
         {"ibv_query_port", &ibverbs.query_port},
         {"_ibv_query_gid_ex", &ibverbs.query_gid},
+        {"ibv_query_pkey", &ibverbs.query_pkey},
         {"ibv_get_async_event", &ibverbs.get_async_event},
         {"ibv_ack_async_event", &ibverbs.ack_async_event},
         {"ibv_alloc_pd", &ibverbs.alloc_pd},

@@ -16,6 +16,7 @@ struct ibverbs {
     __typeof__(ibv_query_device) *query_device;
     __typeof__(ibv_query_port) *query_port;
     __typeof__(_ibv_query_gid_ex) *query_gid;
+    __typeof__(ibv_query_pkey) *query_pkey;
     __typeof__(ibv_get_async_event) *get_async_event;
     __typeof__(ibv_ack_async_event) *ack_async_event;
     __typeof__(ibv_alloc_pd) *alloc_pd;
