@@ -35,6 +35,11 @@ static void watch_successor(struct progress_task *task)
         route_act(successor, PEER_ACTION_WATCH);
 }
 
+bool detector_is_successor(gaspi_rank_t rank)
+{
+    return rank == peer_successor(1);
+}
+
 /* Each rank passes a suspicion on over distances that double. */
 static void spread(gaspi_rank_t suspect, enum suspicion suspicion)
 {

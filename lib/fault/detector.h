@@ -21,6 +21,8 @@ void detector_on_report(gaspi_rank_t rank, enum peer_report report, const char *
 
 /* Whether another rank suspects the peer, which has not answered the probe yet. */
 bool detector_is_probing(gaspi_rank_t rank);
+/* Whether this rank watches it for all others. */
+bool detector_is_successor(gaspi_rank_t rank);
 /* Marks a peer that has ended without doing its part of a collective. */
 void detector_miss(gaspi_rank_t rank);
 /* Another rank has missed the peer there. Probes it, and marks it if it has ended. */

@@ -104,6 +104,7 @@ static gaspi_return_t open_transports(void)
         .note_progress = monitor_note_progress,
         .has_exited = peer_has_exited,
         .is_suspected = detector_is_probing,
+        .is_successor = detector_is_successor,
         .deliver = message_deliver,
         .obey_kill = kill_obey,
     };

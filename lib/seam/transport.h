@@ -140,6 +140,8 @@ struct transport_host {
     bool (*has_exited)(gaspi_rank_t rank);
     /* Whether another rank has lost the peer, which has not answered this rank's probe since. */
     bool (*is_suspected)(gaspi_rank_t rank);
+    /* Whether it is the next living rank. All others count on this rank to notice its death. */
+    bool (*is_successor)(gaspi_rank_t rank);
 
     /* Upcalls. They come only from the progress thread, PROGRESS_RECEIVE or PROGRESS_HAND_BACK, one
      * at a time for a peer. They may post to the control lane and call `act`: hold no lock that

@@ -21,8 +21,12 @@ libruntime_la_SOURCES += \
 	transports/verbs/connect/peer_task.h \
 	transports/verbs/control/buffer_pool.c \
 	transports/verbs/control/buffer_pool.h \
+	transports/verbs/control/closing.c \
+	transports/verbs/control/closing.h \
 	transports/verbs/control/control_send.c \
 	transports/verbs/control/control_send.h \
+	transports/verbs/control/qp_share.c \
+	transports/verbs/control/qp_share.h \
 	transports/verbs/control/verbs_peer.c \
 	transports/verbs/control/verbs_peer.h \
 	transports/verbs/nic/nic.c \

@@ -4,7 +4,8 @@ checker_scripts = \
 	tests/transports/checker/verbs-latency.test \
 	tests/transports/checker/verbs-limits.test \
 	tests/transports/checker/verbs-order.test \
-	tests/transports/checker/verbs-self.test
+	tests/transports/checker/verbs-self.test \
+	tests/transports/checker/verbs-share.test
 EXTRA_DIST += $(checker_scripts) tests/transports/checker/common tests/transports/checker/two_packages.xml
 
 if HAVE_VERBS

@@ -32,6 +32,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *limits
     int cause = REAL(ibv_query_device)(context, limits);
     if (cause)
         return cause;
+    lower(&limits->max_qp, "max_qp");
     lower(&limits->max_qp_wr, "max_qp_wr");
     lower(&limits->max_cqe, "max_cqe");
     lower(&limits->max_sge, "max_sge");

@@ -11,6 +11,7 @@
 
 pthread_mutex_t queues_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct queue *queues;
+static int queue_pair_count;
 _Thread_local const struct ibv_qp *volatile posting_to;
 static _Thread_local volatile bool has_entered;
 
@@ -168,6 +169,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *wanted)
         return NULL;
 
     queues_enter();
+    check_limit("max_qp", ++queue_pair_count, limits->max_qp / option("ranks_per_card", 1));
     struct queue *sends = add(qp, SEND_QUEUE, size.max_send_wr, size.max_send_sge);
     sends->completions = queue_of(wanted->send_cq, COMPLETION_QUEUE);
     sends->inline_max = size.max_inline_data;
@@ -242,6 +244,7 @@ int ibv_destroy_qp(struct ibv_qp *qp)
     struct queue *sends = queue_of(qp, SEND_QUEUE);
     reorder_release_all(sends);
     queue_halt(sends);
+    queue_pair_count--;
     retire_all(sends);
     retire_all(queue_of(qp, RECEIVE_QUEUE));
     queues_leave();

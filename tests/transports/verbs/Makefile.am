@@ -21,6 +21,7 @@ tests_transports_verbs_scenarios_SOURCES = \
 	tests/transports/verbs/paths.c \
 	tests/transports/verbs/scenarios.c \
 	tests/transports/verbs/scenarios.h \
+	tests/transports/verbs/share.c \
 	tests/transports/verbs/stopped.c
 endif
 CLEANFILES += without-device

@@ -273,6 +273,10 @@ int main(int argc, char **argv)
         {"term_inside_a_post", term_inside_a_post},
         {"link_ends_beside_poller", link_ends_beside_poller},
         {"connection_in_a_flood", connection_in_a_flood},
+        {"all_short", all_short},
+        {"short_beside_stopped", short_beside_stopped},
+        {"death_while_short", death_while_short},
+        {"unheard_closing", unheard_closing},
     };
     for (size_t i = 0; argc == 2 && i < COUNT_OF(scenarios); i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0) {

@@ -70,5 +70,9 @@ void stalled_request(void);
 void term_inside_a_post(void);
 void link_ends_beside_poller(void);
 void connection_in_a_flood(void);
+void all_short(void);
+void short_beside_stopped(void);
+void death_while_short(void);
+void unheard_closing(void);
 
 #endif

@@ -56,7 +56,10 @@ static void handle_rejection(struct verbs_peer *peer, int reason,
 {
     if (reason == REJECTED_NO_LISTENER) {
         bool has_left = verbs_nic.host->has_exited(peer->entry.rank);
-        verbs_peer_lose(peer, has_left ? REPORT_LEFT : REPORT_REFUSED, NULL);
+        if (!has_left && peer->closings) /* a former peer would have said goodbye */
+            verbs_peer_lose_to_error(peer, REPORT_DEAD);
+        else
+            verbs_peer_lose(peer, has_left ? REPORT_LEFT : REPORT_REFUSED, NULL);
     } else if (handshake_identify(message) == peer) {
         handshake_handle(peer, message);
         if (peer->state == PEER_DIALING)
@@ -135,7 +138,7 @@ void cm_handle_event(const struct rdma_cm_event *event, const struct verbs_hands
         control_cq_drain();
         if (peer->state == PEER_ACCEPTED && event->event == RDMA_CM_EVENT_REJECTED) {
             handshake_retry(peer); /* the dialer gave up before our welcome came */
-        } else {
+        } else if (!handshake_conclude(peer)) {
             verbs_peer_suspect(
                 peer, (struct connection_error){.text = "it was closed", .suggests_death = true});
         }

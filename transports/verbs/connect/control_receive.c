@@ -6,7 +6,7 @@
 
 #include "common/shortage.h"
 #include "transports/verbs/connect/peer_state.h"
-#include "transports/verbs/control/control_send.h"
+#include "transports/verbs/control/closing.h"
 #include "transports/verbs/nic/poll_owner.h"
 #include "transports/verbs/rma/command_receive.h"
 #include "transports/verbs/rma/link_setup.h"
@@ -81,6 +81,11 @@ static void dispatch(struct verbs_peer *peer, enum message_kind kind, const void
     case MESSAGE_REPLIES:
         commands_handle_replies(peer, message, size);
         break;
+    case MESSAGE_CLOSE:
+    case MESSAGE_CLOSED:
+    case MESSAGE_STAY:
+        closing_handle_message(peer, kind);
+        break;
     }
 }
 
@@ -122,13 +127,21 @@ static void handle_fragment(const struct control_buffer *buffer, size_t size)
         assemble(peer, buffer, size);
 }
 
+static COLD void handle_failure(struct verbs_peer *peer, const struct ibv_wc *wc)
+{
+    if (!verbs_peer_is_closed(peer))
+        verbs_peer_suspect(peer, error_of_completion(wc));
+    else if (peer->closing == CLOSING_CONFIRMED)
+        peer->closing = CLOSING_UNHEARD;
+}
+
 /* A receive has failed, and with it the queue pair that had taken it. */
 static COLD void handle_failed_receive(const struct ibv_wc *wc)
 {
     VERBS_PEERS_FOR_EACH (peer)
         if (peer->qp && peer->qp->qp_num == wc->qp_num) {
             queue_pair_halt(peer->qp);
-            verbs_peer_suspect(peer, error_of_completion(wc));
+            handle_failure(peer, wc);
         }
 }
 
@@ -139,7 +152,7 @@ static void handle_completion(const struct ibv_wc *wc)
     bool has_succeeded = wc->status == IBV_WC_SUCCESS;
     if (buffer->use != BUFFER_RECEIVE) {
         if (!has_succeeded)
-            verbs_peer_suspect(buffer->peer, error_of_completion(wc));
+            handle_failure(buffer->peer, wc);
         control_qp_complete(buffer, has_succeeded);
         return;
     }

@@ -9,7 +9,7 @@
 #include "transports/verbs/connect/control_receive.h"
 #include "transports/verbs/connect/datagram.h"
 #include "transports/verbs/connect/peer_state.h"
-#include "transports/verbs/control/control_send.h"
+#include "transports/verbs/control/closing.h"
 
 #define FIRST_PAUSE (20 * MILLISECOND)
 enum {
@@ -32,6 +32,7 @@ struct verbs_handshake handshake_compose(const struct verbs_peer *peer,
 {
     struct verbs_handshake message = {
         .qp_address = peer->qp_address,
+        .closings = peer->closings,
         .attempt = kind == HANDSHAKE_HELLO ? peer->attempt : peer->accepted_attempt,
         .sender = verbs_nic.host->rank,
         .kind = (uint16_t)kind,
@@ -84,6 +85,33 @@ void handshake_disconnect(struct verbs_peer *peer)
     if (peer->id)
         rdmacm.destroy_id(peer->id);
     peer->id = NULL;
+}
+
+void handshake_reset(struct verbs_peer *peer, bool must_redial)
+{
+    control_cq_drain();
+    if (peer->state != PEER_CONNECTED)
+        return;
+    peer->closing = CLOSING_OVER;
+    verbs_peer_enter(peer, PEER_IDLE);
+    handshake_disconnect(peer);
+    peer->closing = CLOSING_NONE;
+    peer->closings++;
+    peer->attempt = peer->accepted_attempt = 0;
+    peer->is_wanted = must_redial;
+    control_qp_resume(peer);
+    qp_slot_release(&peer->slot);
+}
+
+bool handshake_conclude(struct verbs_peer *peer)
+{
+    control_cq_drain();
+    if (peer->state != PEER_CONNECTED ||
+        (peer->closing != CLOSING_ASKED && !verbs_peer_is_closed(peer)))
+        return false;
+    /* Without MESSAGE_CLOSED the peer may as well have died, which a dial shows. */
+    handshake_reset(peer, peer->closing == CLOSING_ASKED);
+    return true;
 }
 
 static bool create(struct verbs_peer *peer)
@@ -187,6 +215,8 @@ void handshake_dial(struct verbs_peer *peer)
         verbs_peer_lose(peer, REPORT_SEVERED, obstacle);
         return;
     }
+    if (!closing_admit(peer, SLOT_OUTGOING))
+        return;
     if (peer->attempt++ == 0) {
         peer->dialing_since = clock_now();
         peer->falls_back = cm_reaches(&peer->address) && !cm_comes_first(peer);
@@ -247,15 +277,23 @@ enum verbs_handshake_kind handshake_answer(struct verbs_peer *peer,
                                            const struct verbs_handshake *hello,
                                            struct rdma_cm_id *id)
 {
+    if (hello->closings > peer->closings)
+        handshake_conclude(peer);
     enum verbs_peer_state state = peer->state;
     if (verbs_peers.table.leaving_since && (state == PEER_LOST || !peer->sender.has_goodbye))
         return HANDSHAKE_GONE;
     if (state >= PEER_SUSPECT)
         return HANDSHAKE_SEVERED;
+    if (hello->closings != peer->closings)
+        return HANDSHAKE_LATER;
     if (state == PEER_ACCEPTED && !id && hello->attempt == peer->accepted_attempt)
         return HANDSHAKE_WELCOME; /* the first one may be lost */
+    if (state == PEER_DIALING && verbs_nic.host->rank < peer->entry.rank) {
+        verbs_peer_defer(peer, 0); /* it may have put our hello off for lack of a slot */
+        return HANDSHAKE_LATER;
+    }
     if (state == PEER_CONNECTED || hello->attempt <= peer->accepted_attempt ||
-        (state == PEER_DIALING && verbs_nic.host->rank < peer->entry.rank))
+        !closing_admit(peer, SLOT_INCOMING))
         return HANDSHAKE_LATER;
 
     /* A new queue pair, as the connection manager takes a number that it has seen for stale. */
@@ -274,7 +312,8 @@ enum verbs_handshake_kind handshake_answer(struct verbs_peer *peer,
 
 static void handle_welcome(struct verbs_peer *peer, const struct verbs_handshake *welcome)
 {
-    if (peer->state != PEER_DIALING || welcome->attempt != peer->attempt)
+    if (peer->state != PEER_DIALING || welcome->attempt != peer->attempt ||
+        welcome->closings != peer->closings)
         return;
     if (!connect_to(peer, welcome->qp_address) || (peer->id && rdmacm.establish(peer->id) != 0)) {
         handshake_retry(peer);

@@ -42,5 +42,9 @@ void handshake_handle_datagram(const struct verbs_handshake *message);
 
 /* Destroys the control queue pair and its connection. */
 void handshake_disconnect(struct verbs_peer *peer);
+/* The same for a connection that both ends have closed (closing.h). Another may follow. */
+void handshake_reset(struct verbs_peer *peer, bool must_redial);
+/* The peer's end of the connection is gone. False unless the two were closing it. */
+bool handshake_conclude(struct verbs_peer *peer);
 
 #endif

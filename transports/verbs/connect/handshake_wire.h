@@ -16,7 +16,8 @@ enum verbs_handshake_kind {
 
 struct verbs_handshake {
     struct qp_address qp_address;
-    uint32_t attempt; /* counts the dialer's queue pairs for this peer */
+    uint64_t closings; /* how often the two have closed their connection */
+    uint32_t attempt;  /* counts the dialer's queue pairs for this peer */
     gaspi_rank_t sender;
     uint16_t kind;
     uint64_t proof;

@@ -6,11 +6,15 @@
 #include "transports/verbs/connect/control_receive.h"
 #include "transports/verbs/connect/handshake.h"
 #include "transports/verbs/connect/peer_state.h"
+#include "transports/verbs/control/closing.h"
 #include "transports/verbs/rma/link_setup.h"
 
 #define SEVER_INTERVAL (100 * MILLISECOND)
+#define DIAL_TURN (2 * SECOND)
+#define GOODBYE_TURN (5 * SECOND)
 enum {
     SEVER_TRIES = 4,
+    DIAL_TURNS_MAX = 16,
     SHUT_OUT_TRIES = 1500, /* ms; longer than the kernel may block on an address (resolver.h) */
 };
 
@@ -69,6 +73,41 @@ static void take_step(struct verbs_peer *peer)
     }
 }
 
+static void close_if_due(struct verbs_peer *peer)
+{
+    /* A peer that has the goodbye answers nothing. */
+    if (peer->sender.has_goodbye && peer->sender.unsent == 0 &&
+        (peer->closing != CLOSING_NONE || peer->slot.state == SLOT_RECLAIMED)) {
+        verbs_peer_lose(peer, REPORT_LEFT, NULL);
+        return;
+    }
+    enum closing_outcome outcome = closing_advance(peer);
+    if (outcome != OUTCOME_OPEN)
+        handshake_reset(peer, outcome == OUTCOME_UNHEARD);
+}
+
+/* It grows, or on a slow fabric no dial might ever end within its turn. */
+static uint64_t dial_turn(const struct verbs_peer *peer)
+{
+    return DIAL_TURN * smaller(larger(peer->attempt, 1), DIAL_TURNS_MAX);
+}
+
+static void give_slot_back_if_due(struct verbs_peer *peer)
+{
+    struct qp_slot *slot = &peer->slot;
+    enum verbs_peer_state state = peer->state;
+    if (state == PEER_CONNECTED) {
+        close_if_due(peer);
+    } else if (!peer->qp && (state == PEER_LOST || (state == PEER_IDLE && !peer->is_wanted))) {
+        qp_slot_release(slot);
+    } else if (state <= PEER_DIALING && slot->state == SLOT_GRANTED &&
+               qp_share_is_awaited(slot->kind) && clock_now() - slot->since > dial_turn(peer)) {
+        /* A peer that is stopped or dead must not keep this rank from all others. */
+        handshake_retry(peer);
+        qp_slot_release(slot);
+    }
+}
+
 static void run_peer(struct progress_task *task)
 {
     struct verbs_peer *peer = CONTAINER_OF(task, struct verbs_peer, task);
@@ -83,7 +122,7 @@ static void run_peer(struct progress_task *task)
     if (peer->state < PEER_SUSPECT) {
         if (atomic_exchange(&peer->must_disconnect, false))
             links_close_idle(peer);
-        links_request(peer);
+        links_advance(peer);
         keys_return_recalled(&verbs_peers.keys, &peer->entry);
     } else if (peer->has_draining_links) {
         links_drop(peer);
@@ -93,6 +132,7 @@ static void run_peer(struct progress_task *task)
         take_step(peer);
     else
         progress_schedule(task, peer->due - now);
+    give_slot_back_if_due(peer);
     pthread_mutex_unlock(&verbs_peers.progress);
 }
 
@@ -105,8 +145,16 @@ static struct peer_entry *create_peer(struct peer_table *table)
     return (struct peer_entry *)peer;
 }
 
+/* Of the goodbyes that are not delivered. */
+static struct {
+    size_t count;
+    uint64_t since;
+} goodbyes;
+
 bool verbs_peers_open(void)
 {
+    qp_share_open(&verbs_peers.progress);
+    goodbyes.count = 0;
     verbs_peers.table = (struct peer_table){.host = verbs_nic.host, .create = create_peer};
     return peer_table_open(&verbs_peers.table);
 }
@@ -142,8 +190,19 @@ bool verbs_peers_leave(bool is_overdue)
     peer_table_note_leaving(&verbs_peers.table);
     control_cq_drain();
     bool is_done = true;
-    VERBS_PEERS_FOR_EACH (peer)
-        is_done &= say_goodbye(peer) || (is_overdue && !may_be_in_outage(peer));
+    size_t count = 0;
+    VERBS_PEERS_FOR_EACH (peer) {
+        if (!say_goodbye(peer)) {
+            count++;
+            is_done &= is_overdue && !may_be_in_outage(peer);
+        }
+    }
+    if (count != goodbyes.count)
+        goodbyes.since = clock_now();
+    goodbyes.count = count;
+    /* Goodbyes that take turns are not late while they get fewer. */
+    if (count && qp_share_has_run_out() && clock_now() - goodbyes.since < GOODBYE_TURN)
+        is_done = false;
     pthread_mutex_unlock(&verbs_peers.progress);
     return is_done;
 }
@@ -178,6 +237,10 @@ void verbs_peers_tick(void)
 {
     pthread_mutex_lock(&verbs_peers.progress);
     VERBS_PEERS_FOR_EACH (peer) {
+        /* It may have become the successor after its connection was closed. */
+        if (peer->state == PEER_IDLE && closing_is_barred(peer) &&
+            !atomic_exchange(&peer->is_wanted, true))
+            progress_request(&peer->task);
         if (peer->state != PEER_CONNECTED)
             continue;
         if (verbs_nic.host->has_exited(
@@ -195,8 +258,10 @@ void verbs_peer_free(struct peer_entry *entry)
 {
     struct verbs_peer *peer = (struct verbs_peer *)entry;
     queue_pair_destroy(&peer->qp);
-    for (size_t queue = 0; queue < LANE_COUNT; queue++)
+    for (size_t queue = 0; queue < LANE_COUNT; queue++) {
         queue_pair_destroy(&peer->responders[queue]);
+        free(peer->claims[queue]);
+    }
     if (peer->id)
         rdmacm.destroy_id(peer->id);
     keys_free(entry);

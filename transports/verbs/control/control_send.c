@@ -116,10 +116,16 @@ void control_qp_post_queued(struct verbs_peer *peer)
 
 static void append(struct verbs_peer *peer, struct queued_send *queued)
 {
-    list_append(&peer->sender.queue, &queued->node);
+    list_append(peer->sender.is_paused ? &peer->sender.later : &peer->sender.queue, &queued->node);
     control_qp_post_queued(peer);
     if (!atomic_exchange(&peer->is_wanted, true))
         progress_request(&peer->task);
+}
+
+/* A buffer for what need not be queued, or NULL. */
+static struct control_buffer *claim_at_once(struct verbs_peer *peer)
+{
+    return peer->sender.queue.first || peer->sender.is_paused ? NULL : claim(peer);
 }
 
 static void join(char *to, const struct request *message)
@@ -136,8 +142,7 @@ static bool submit(struct verbs_peer *peer, enum message_kind kind, const struct
     if (peer->state == PEER_LOST || sender->has_goodbye)
         return true;
     size_t size = message->head_size + message->body_size;
-    struct control_buffer *buffer =
-        !sender->queue.first && size <= fragment_max() ? claim(peer) : NULL;
+    struct control_buffer *buffer = size <= fragment_max() ? claim_at_once(peer) : NULL;
     if (buffer) {
         join(buffer->payload, message);
         post_fragment(buffer, kind, size, size, true, message->completion);
@@ -210,7 +215,7 @@ bool control_qp_send_key(struct peer_entry *entry, const struct key_message *mes
 bool control_qp_atomic(struct peer_entry *entry, struct nic_atomic *atomic, struct target segment)
 {
     struct verbs_peer *peer = (struct verbs_peer *)entry;
-    struct control_buffer *buffer = peer->sender.queue.first ? NULL : claim(peer);
+    struct control_buffer *buffer = claim_at_once(peer);
     if (buffer) {
         post_atomic(buffer, atomic, segment);
         return true;
@@ -227,9 +232,10 @@ void control_qp_probe(struct verbs_peer *peer)
 {
     struct control_sender *sender = &peer->sender;
     pthread_mutex_lock(&verbs_peers.lock);
-    /* Watched peers are probed even when idle, since a crashed host shows only under traffic. */
+    /* Watched peers are probed even when idle, since a crashed host shows only under traffic.
+     * So are those whose answer to MESSAGE_CLOSE is awaited. */
     bool is_due = sender->in_flight ? stall_probe_is_due(&sender->stall, sender->progress)
-                                    : peer->entry.is_watched;
+                                    : peer->entry.is_watched || peer->closing == CLOSING_ASKED;
     struct control_buffer *buffer = is_due ? claim(peer) : NULL;
     if (buffer && !queue_pair_ping(peer->qp, &peer->address, (uintptr_t)buffer))
         verbs_peer_suspect(peer, (struct connection_error){.text = "the device refused a probe"});
@@ -242,12 +248,59 @@ bool control_qp_send_goodbye(struct verbs_peer *peer)
 {
     struct control_sender *sender = &peer->sender;
     pthread_mutex_lock(&verbs_peers.lock);
-    if (peer->state >= PEER_ACCEPTED || sender->has_core_messages) {
+    if (peer->state >= PEER_ACCEPTED || peer->closings || sender->has_core_messages) {
         submit_retrying(peer, MESSAGE_GOODBYE, NULL, 0);
         sender->has_goodbye = true;
     }
     pthread_mutex_unlock(&verbs_peers.lock);
     return sender->has_goodbye;
+}
+
+void control_qp_pause(struct verbs_peer *peer)
+{
+    pthread_mutex_lock(&verbs_peers.lock);
+    peer->sender.is_paused = true;
+    pthread_mutex_unlock(&verbs_peers.lock);
+}
+
+static void end_pause(struct control_sender *sender)
+{
+    sender->is_paused = false;
+    while (sender->later.first)
+        list_append(&sender->queue, list_take(&sender->later));
+}
+
+void control_qp_resume(struct verbs_peer *peer)
+{
+    pthread_mutex_lock(&verbs_peers.lock);
+    end_pause(&peer->sender);
+    if (peer->sender.queue.first)
+        peer->is_wanted = true;
+    control_qp_post_queued(peer);
+    pthread_mutex_unlock(&verbs_peers.lock);
+}
+
+static bool is_drained(const struct control_sender *sender)
+{
+    return !sender->queue.first && sender->in_flight == 0;
+}
+
+bool control_qp_is_drained(struct verbs_peer *peer)
+{
+    pthread_mutex_lock(&verbs_peers.lock);
+    bool result = is_drained(&peer->sender);
+    pthread_mutex_unlock(&verbs_peers.lock);
+    return result;
+}
+
+bool control_qp_send_if_drained(struct verbs_peer *peer, enum message_kind kind)
+{
+    pthread_mutex_lock(&verbs_peers.lock);
+    struct control_buffer *buffer = is_drained(&peer->sender) ? claim(peer) : NULL;
+    if (buffer) /* not as a last fragment, since it does not count among the unsent */
+        post_fragment(buffer, kind, 0, 0, false, NULL);
+    pthread_mutex_unlock(&verbs_peers.lock);
+    return buffer;
 }
 
 /* Peers that find the pool empty again put themselves back on the list. */
@@ -289,6 +342,8 @@ void control_qp_complete(struct control_buffer *buffer, bool has_succeeded)
     buffer_pool_return(buffer);
     resume_starved();
     control_qp_post_queued(peer);
+    if (peer->sender.is_paused && is_drained(&peer->sender))
+        progress_request(&peer->task);
     pthread_mutex_unlock(&verbs_peers.lock);
 
     if (completion) {
@@ -306,6 +361,7 @@ void control_qp_complete(struct control_buffer *buffer, bool has_succeeded)
 void control_qp_discard(struct verbs_peer *peer)
 {
     pthread_mutex_lock(&verbs_peers.lock);
+    end_pause(&peer->sender);
     struct list queue = peer->sender.queue;
     peer->sender.queue = (struct list){0};
     pthread_mutex_unlock(&verbs_peers.lock);
@@ -325,6 +381,7 @@ void control_qp_discard(struct verbs_peer *peer)
 void control_qp_free_queued(struct verbs_peer *peer)
 {
     starved = NULL;
+    end_pause(&peer->sender);
     while (peer->sender.queue.first)
         free(LIST_ITEM(list_take(&peer->sender.queue), struct queued_send, node));
 }

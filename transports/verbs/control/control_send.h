@@ -14,6 +14,9 @@ enum message_kind {
     MESSAGE_LINK,       /* link_setup.c */
     MESSAGE_COMMANDS,   /* command_send.h */
     MESSAGE_REPLIES,
+    MESSAGE_CLOSE, /* closing.h */
+    MESSAGE_CLOSED,
+    MESSAGE_STAY, /* refuses MESSAGE_CLOSE */
 };
 
 /* The depth of a control queue pair's send queue. */
@@ -43,6 +46,13 @@ void control_qps_tick(void);
 /* Queues the goodbye as the last message. False if there is neither a connection nor a reason to
  * make one. */
 bool control_qp_send_goodbye(struct verbs_peer *peer);
+/* Between these two, new messages and atomics are held back. */
+void control_qp_pause(struct verbs_peer *peer);
+void control_qp_resume(struct verbs_peer *peer);
+/* Whether all from before the pause has completed. The peer's task runs when it has. */
+bool control_qp_is_drained(struct verbs_peer *peer);
+/* Sends an empty message in spite of the pause. False if it is too early, or there is no buffer. */
+bool control_qp_send_if_drained(struct verbs_peer *peer, enum message_kind kind);
 /* Drops what waits for a lost peer, and fails its atomics. */
 void control_qp_discard(struct verbs_peer *peer);
 

@@ -12,6 +12,7 @@
 
 #include "common/list.h"
 #include "transports/common/peer_table.h"
+#include "transports/verbs/control/qp_share.h"
 #include "transports/verbs/nic/queue_pair.h"
 #include "transports/verbs/nic/resolver.h"
 #include "transports/verbs/nic/stall_probe.h"
@@ -23,6 +24,17 @@ enum verbs_peer_state {
     PEER_CONNECTED,
     PEER_SUSPECT, /* something failed, and we are finding out whether it lives */
     PEER_LOST,
+};
+
+/* How far a connected peer's control queue pair is closed (closing.h). */
+enum closing_step {
+    CLOSING_NONE,
+    CLOSING_ASKING, /* MESSAGE_CLOSE waits for earlier messages */
+    CLOSING_ASKED,
+    CLOSING_AGREED,    /* MESSAGE_CLOSED waits for earlier messages */
+    CLOSING_CONFIRMED, /* it is sent */
+    CLOSING_UNHEARD,   /* it has failed */
+    CLOSING_OVER,      /* it has come */
 };
 
 /* What has gone wrong with a connection. One of `text`, `action` and `status` is set. */
@@ -43,7 +55,9 @@ static inline struct connection_error error_of_completion(const struct ibv_wc *w
 
 /* The sending side of a control queue pair (control_send.h). Under `lock`. */
 struct control_sender {
-    struct list queue;      /* what waits for a connection, for room or for a buffer */
+    struct list queue; /* what waits for a connection, for room or for a buffer */
+    struct list later; /* what waits for the end of a pause */
+    bool is_paused;
     unsigned in_flight;     /* work requests */
     _Atomic size_t unsent;  /* messages that are not yet acknowledged */
     bool has_goodbye;       /* it is queued or sent, and nothing may follow */
@@ -81,8 +95,13 @@ struct verbs_peer {
     unsigned tries; /* in the present state */
     /* Clock times. Each `_since` is 0 while that condition does not hold. */
     uint64_t due, links_due, dialing_since, unreachable_since, short_since, last_shortage;
-    struct ibv_qp *responders[LANE_COUNT]; /* our ends of the peer's links */
-    char *assembly;                        /* of a message that comes in fragments */
+    struct qp_slot slot; /* of `qp` */
+    enum closing_step closing;
+    uint64_t closing_since, closings;
+    unsigned link_ends;                         /* links and responders that are connected */
+    struct ibv_qp *responders[LANE_COUNT];      /* our ends of the peer's links */
+    struct responder_claim *claims[LANE_COUNT]; /* link_setup.c */
+    char *assembly;                             /* of a message that comes in fragments */
     size_t assembled;
     struct nic_atomic *failed_atomics; /* they fail once the peer's loss gives a cause */
 
@@ -123,6 +142,12 @@ void verbs_peer_defer(struct verbs_peer *peer, uint64_t nanoseconds);
  * host's `silence_limit`, this gives the connection up. */
 COLD void verbs_peer_note_shortage(struct verbs_peer *peer, const char *action);
 void verbs_peer_end_shortage(struct verbs_peer *peer);
+
+/* Whether all data of both ends has arrived, so that a failure of the queue pair does no harm. */
+static inline bool verbs_peer_is_closed(const struct verbs_peer *peer)
+{
+    return peer->closing >= CLOSING_CONFIRMED;
+}
 
 /* While this is true, whatever needs the peer's address waits for the next run of its task. */
 static inline bool verbs_peer_is_resolving(struct verbs_peer *peer)

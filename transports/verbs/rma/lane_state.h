@@ -105,6 +105,7 @@ struct verbs_link {
 
     bool is_active; /* in the lane's list */
     bool has_lost_read, is_drained, is_fenced;
+    bool is_closing; /* it posts no more of its backlog before it has a new queue pair */
     enum link_state state;
     unsigned drain_polls; /* by the peer's task, while LINK_DRAINING */
     struct verbs_lane *lane;
@@ -129,6 +130,10 @@ struct verbs_link {
     struct command_flow commands;
     struct pending_writes pending;
     struct stall_probe stall;
+
+    /* Under `progress` instead. */
+    struct qp_slot slot;
+    bool is_recalled; /* the peer needs the responder's slot */
 
     /* Indexed by the number of an unfinished work request: the local region that it, or the
      * requests just before it, may touch. */

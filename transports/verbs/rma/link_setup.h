@@ -6,8 +6,9 @@
 
 #include "transports/verbs/control/control_send.h"
 
-/* Asks the peer for responders to the closed links that have a backlog. */
-void links_request(struct verbs_peer *peer);
+/* Closes the links and responders whose slots are reclaimed, and opens those that are needed and
+ * have one. */
+void links_advance(struct verbs_peer *peer);
 void links_handle_message(struct verbs_peer *peer, const void *body, size_t size);
 
 /* For the key exchange. The peer's task runs when a link has passed its fence. */

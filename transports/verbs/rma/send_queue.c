@@ -484,7 +484,7 @@ static void post_backlog(struct verbs_link *link)
 {
     struct verbs_lane *lane = link->lane;
     size_t count = 0;
-    while (link->owes_flush || link->backlog.first) {
+    while (link->owes_flush || (link->backlog.first && !link->is_closing)) {
         struct operation *operation = link->owes_flush ? NULL : operation_of(link->backlog.first);
         if (operation && operation->kind == OPERATION_MARKER) {
             send_queue_end_first(link);

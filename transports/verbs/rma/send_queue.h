@@ -75,7 +75,8 @@ static inline bool send_queue_is_idle(const struct verbs_link *link)
 /* Whether a new request may go straight to the NIC, given room. */
 static inline bool send_queue_is_open(const struct verbs_link *link)
 {
-    return !link->backlog.first && !link->owes_flush && link->state == LINK_READY;
+    return !link->backlog.first && !link->owes_flush && !link->is_closing &&
+           link->state == LINK_READY;
 }
 
 /* Records a write that is to be the next work request. False if that must be fenced. */
