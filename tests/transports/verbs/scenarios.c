@@ -277,6 +277,7 @@ int main(int argc, char **argv)
         {"short_beside_stopped", short_beside_stopped},
         {"death_while_short", death_while_short},
         {"unheard_closing", unheard_closing},
+        {"eight_senders", eight_senders},
     };
     for (size_t i = 0; argc == 2 && i < COUNT_OF(scenarios); i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0) {

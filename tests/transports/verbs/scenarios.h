@@ -74,5 +74,6 @@ void all_short(void);
 void short_beside_stopped(void);
 void death_while_short(void);
 void unheard_closing(void);
+void eight_senders(void);
 
 #endif

@@ -172,3 +172,40 @@ void unheard_closing(void)
     await_mark(ranks + 1U);
     EXPECT(corrupt_ranks() == 0);
 }
+
+static bool is_acknowledged(const struct verbs_peer *peer)
+{
+    pthread_mutex_lock(&verbs_peers.lock);
+    bool result = peer->sender.in_flight == 0;
+    pthread_mutex_unlock(&verbs_peers.lock);
+    return result;
+}
+
+/* Rank 0 takes no message while all others send it two of 64 KiB. Whatever they post finds a
+ * receive, and the rest follows later. */
+void eight_senders(void)
+{
+    static const char body[64 << 10];
+    join_alone();
+    if (me == 0) {
+        for (unsigned rank = 1; rank < ranks; rank++)
+            await_mark(rank);
+        pthread_mutex_lock(&verbs_peers.progress);
+        set_mark(0);
+        for (unsigned rank = 1; rank < ranks; rank++)
+            await_mark(ranks + rank);
+        pthread_mutex_unlock(&verbs_peers.progress);
+    } else {
+        OK(gaspi_proc_ping(0, PATIENCE_MS));
+        set_mark(me);
+        await_mark(0);
+        struct verbs_peer *peer = verbs_peer_find(0);
+        for (unsigned i = 0; i < 2; i++)
+            control_qp_send(peer, MESSAGE_READY, body, sizeof body);
+        EVENTUALLY(is_acknowledged(peer));
+        EXPECT(peer->sender.unsent > 0);
+        set_mark(ranks + me);
+        EVENTUALLY(peer->sender.unsent == 0);
+    }
+    OK(gaspi_barrier(GASPI_GROUP_ALL, PATIENCE_MS));
+}

@@ -13,8 +13,9 @@
 #include "transports/verbs/rma/notifier.h"
 
 enum {
-    SHARED_RECEIVES = 120, /* leaves a few buffers of the last chunk for sending */
-    OWN_RECEIVES = 4,      /* per peer, on a NIC without shared receive queues */
+    SHARED_RECEIVES = 120,      /* at first; leaves a few buffers of the last chunk for sending */
+    SHARED_RECEIVES_MAX = 1023, /* providers add one and round up to a power of two */
+    OWN_RECEIVES = 4,           /* per peer, on a NIC without shared receive queues */
     SENDS_MAX = 1024,
     POLL_BATCH = 16,
 };
@@ -22,6 +23,7 @@ enum {
 static struct {
     struct ibv_srq *srq;
     size_t capacity;
+    size_t shared, shared_max, queue_pairs;
     struct poll_owner poll_owner;
 } receiver;
 
@@ -63,6 +65,7 @@ static void dispatch(struct verbs_peer *peer, enum message_kind kind, const void
         verbs_nic.host->deliver(peer->entry.rank, message, size, -1);
         break;
     case MESSAGE_READY:
+    case MESSAGE_CREDITS:
         break;
     case MESSAGE_GOODBYE:
         verbs_peer_lose(peer, REPORT_LEFT, NULL);
@@ -113,18 +116,20 @@ static void assemble(struct verbs_peer *peer, const struct control_buffer *buffe
     }
 }
 
-static void handle_fragment(const struct control_buffer *buffer, size_t size)
+/* Returns the sender, or NULL if it is lost. */
+static struct verbs_peer *handle_fragment(const struct control_buffer *buffer, size_t size)
 {
     gaspi_rank_t sender = buffer->header.sender;
     struct verbs_peer *peer = sender < verbs_nic.host->rank_count ? verbs_peer_find(sender) : NULL;
     if (!peer || peer->state == PEER_LOST)
-        return;
+        return NULL;
     if (peer->state == PEER_ACCEPTED)
         verbs_peer_enter(peer, PEER_CONNECTED);
     if (size == buffer->header.message_size)
         dispatch(peer, buffer->header.kind, buffer->payload, size);
     else
         assemble(peer, buffer, size);
+    return peer;
 }
 
 static COLD void handle_failure(struct verbs_peer *peer, const struct ibv_wc *wc)
@@ -156,12 +161,16 @@ static void handle_completion(const struct ibv_wc *wc)
         control_qp_complete(buffer, has_succeeded);
         return;
     }
+    struct fragment_header header = buffer->header;
+    struct verbs_peer *sender = NULL;
     if (!has_succeeded)
         handle_failed_receive(wc);
     else if (wc->byte_len >= sizeof buffer->header)
-        handle_fragment(buffer, wc->byte_len - sizeof buffer->header);
+        sender = handle_fragment(buffer, wc->byte_len - sizeof buffer->header);
     if (receiver.srq || (has_succeeded && buffer->peer->qp))
         post_receive(buffer);
+    if (sender)
+        control_qp_note_receive(sender, header);
 }
 
 /* Returns how many completions it handled. */
@@ -223,12 +232,20 @@ bool control_qp_create(struct verbs_peer *peer)
         .inline_size = verbs_nic.inline_max,
     };
     peer->qp = queue_pair_create(&shape, &peer->qp_address);
+    receiver.queue_pairs += peer->qp != NULL;
+    control_qp_reset_credits(peer);
     return peer->qp;
 }
 
 bool control_qp_start_receiving(struct verbs_peer *peer)
 {
-    return receiver.srq || add_receives(peer, smaller(OWN_RECEIVES, control_qp_window()));
+    if (!receiver.srq)
+        return add_receives(peer, smaller(OWN_RECEIVES, control_qp_window()));
+    /* Fewer receives than credits cost only time, so a lack of memory is no failure. */
+    size_t wanted = smaller(receiver.queue_pairs * RECEIVES_PER_PEER, receiver.shared_max);
+    while (receiver.shared < wanted && add_receives(NULL, 1))
+        receiver.shared++;
+    return true;
 }
 
 void control_qp_destroy(struct verbs_peer *peer)
@@ -238,6 +255,7 @@ void control_qp_destroy(struct verbs_peer *peer)
     /* Some providers remove a destroyed queue pair's completions, and some leave them. */
     control_cq_drain();
     queue_pair_destroy(&peer->qp);
+    receiver.queue_pairs--;
     control_cq_drain();
     for (;;) {
         pthread_mutex_lock(&verbs_peers.lock);
@@ -252,7 +270,8 @@ void control_qp_destroy(struct verbs_peer *peer)
 bool control_cq_open(void)
 {
     const struct ibv_device_attr *limits = &verbs_nic.limits;
-    size_t shared = smaller(SHARED_RECEIVES, (size_t)limits->max_cqe / 2);
+    size_t shared = larger(SHARED_RECEIVES, (size_t)RECEIVES_PER_PEER * verbs_nic.host->rank_count);
+    shared = smaller(smaller(shared, SHARED_RECEIVES_MAX), (size_t)limits->max_cqe / 2);
     shared = limits->max_srq > 0 ? smaller(shared, (size_t)limits->max_srq_wr) : 0;
     if (shared) {
         struct ibv_srq_init_attr init = {.attr = {.max_wr = (uint32_t)shared, .max_sge = 1}};
@@ -260,12 +279,15 @@ bool control_cq_open(void)
     }
     size_t receives = receiver.srq ? shared : (size_t)OWN_RECEIVES * verbs_nic.host->rank_count;
     receiver.capacity = smaller(receives + SENDS_MAX, (size_t)limits->max_cqe);
+    receiver.shared = smaller(SHARED_RECEIVES, shared);
+    receiver.shared_max = shared;
+    receiver.queue_pairs = 0;
     receiver.poll_owner = (struct poll_owner){.task.run = serve};
     verbs_peers.control_cq = nic_create_cq(receiver.capacity, &receiver.poll_owner.task);
     /* A send can wait for a buffer, but a new connection's receives cannot. */
     size_t reserved = smaller(receives, receiver.capacity * 3 / 4);
     buffer_pool_open(receiver.capacity, smaller(SENDS_MAX, receiver.capacity - reserved));
-    return verbs_peers.control_cq && (!receiver.srq || add_receives(NULL, shared)) &&
+    return verbs_peers.control_cq && (!receiver.srq || add_receives(NULL, receiver.shared)) &&
            nic_arm_cq(verbs_peers.control_cq);
 }
 

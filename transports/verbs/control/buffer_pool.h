@@ -11,7 +11,8 @@ enum { FRAGMENT_MAX = 4096 + 64 }; /* a page of payload and the core's message h
 struct fragment_header {
     uint32_t message_size;
     gaspi_rank_t sender;
-    uint16_t kind;
+    uint8_t kind;
+    uint8_t credits; /* that it returns */
 };
 
 enum buffer_use {

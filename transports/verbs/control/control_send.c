@@ -60,11 +60,16 @@ static void post_fragment(struct control_buffer *buffer, enum message_kind kind,
                           size_t message_size, size_t size, bool is_last,
                           struct completion *completion)
 {
+    struct control_sender *sender = &buffer->peer->sender;
+    uint8_t credits = (uint8_t)smaller(sender->credits_owed, UINT8_MAX);
+    sender->credits_owed -= credits;
+    sender->credits_spent += kind != MESSAGE_CREDITS;
     buffer->completion = completion;
     buffer->use = is_last ? BUFFER_LAST_FRAGMENT : BUFFER_FRAGMENT;
     buffer->header = (struct fragment_header){.message_size = (uint32_t)message_size,
                                               .sender = verbs_nic.host->rank,
-                                              .kind = (uint16_t)kind};
+                                              .kind = (uint8_t)kind,
+                                              .credits = credits};
     size += sizeof buffer->header;
     unsigned flags = size <= verbs_nic.inline_max ? IBV_SEND_INLINE : 0;
     if (kind == MESSAGE_KEY_RETURN) /* it must not pass an atomic that uses the key */
@@ -91,11 +96,24 @@ static size_t fragment_max(void)
                    verbs_nic.port.attributes.max_msg_sz - sizeof(struct fragment_header));
 }
 
-void control_qp_post_queued(struct verbs_peer *peer)
+/* A connection that is about to end goes without credits. Its last messages must reach a stopped
+ * peer too, and nothing may follow them. */
+static bool is_ending(const struct control_sender *sender)
+{
+    return sender->has_goodbye || sender->is_paused;
+}
+
+static bool has_credit(const struct control_sender *sender)
+{
+    return sender->credits_spent < CREDITS || is_ending(sender);
+}
+
+static void post_queue(struct verbs_peer *peer)
 {
     while (peer->sender.queue.first) {
         struct queued_send *queued = LIST_ITEM(peer->sender.queue.first, struct queued_send, node);
-        struct control_buffer *buffer = claim(peer);
+        struct control_buffer *buffer =
+            queued->atomic || has_credit(&peer->sender) ? claim(peer) : NULL;
         if (!buffer)
             return;
         if (queued->atomic) {
@@ -112,6 +130,32 @@ void control_qp_post_queued(struct verbs_peer *peer)
             free(queued);
         }
     }
+}
+
+void control_qp_post_queued(struct verbs_peer *peer)
+{
+    post_queue(peer);
+    if (peer->sender.credits_owed < CREDITS_RETURNED || is_ending(&peer->sender))
+        return;
+    struct control_buffer *buffer = claim(peer);
+    if (buffer)
+        post_fragment(buffer, MESSAGE_CREDITS, 0, 0, false, NULL);
+}
+
+void control_qp_note_receive(struct verbs_peer *peer, struct fragment_header header)
+{
+    pthread_mutex_lock(&verbs_peers.lock);
+    peer->sender.credits_spent -= header.credits;
+    peer->sender.credits_owed += header.kind != MESSAGE_CREDITS;
+    control_qp_post_queued(peer);
+    pthread_mutex_unlock(&verbs_peers.lock);
+}
+
+void control_qp_reset_credits(struct verbs_peer *peer)
+{
+    pthread_mutex_lock(&verbs_peers.lock);
+    peer->sender.credits_spent = peer->sender.credits_owed = 0;
+    pthread_mutex_unlock(&verbs_peers.lock);
 }
 
 static void append(struct verbs_peer *peer, struct queued_send *queued)
@@ -142,7 +186,8 @@ static bool submit(struct verbs_peer *peer, enum message_kind kind, const struct
     if (peer->state == PEER_LOST || sender->has_goodbye)
         return true;
     size_t size = message->head_size + message->body_size;
-    struct control_buffer *buffer = size <= fragment_max() ? claim_at_once(peer) : NULL;
+    struct control_buffer *buffer =
+        size <= fragment_max() && has_credit(sender) ? claim_at_once(peer) : NULL;
     if (buffer) {
         join(buffer->payload, message);
         post_fragment(buffer, kind, size, size, true, message->completion);
@@ -233,9 +278,10 @@ void control_qp_probe(struct verbs_peer *peer)
     struct control_sender *sender = &peer->sender;
     pthread_mutex_lock(&verbs_peers.lock);
     /* Watched peers are probed even when idle, since a crashed host shows only under traffic.
-     * So are those whose answer to MESSAGE_CLOSE is awaited. */
+     * So are those whose credits, or whose answer to MESSAGE_CLOSE, are awaited. */
     bool is_due = sender->in_flight ? stall_probe_is_due(&sender->stall, sender->progress)
-                                    : peer->entry.is_watched || peer->closing == CLOSING_ASKED;
+                                    : peer->entry.is_watched || sender->queue.first ||
+                                          peer->closing == CLOSING_ASKED;
     struct control_buffer *buffer = is_due ? claim(peer) : NULL;
     if (buffer && !queue_pair_ping(peer->qp, &peer->address, (uintptr_t)buffer))
         verbs_peer_suspect(peer, (struct connection_error){.text = "the device refused a probe"});
@@ -251,6 +297,7 @@ bool control_qp_send_goodbye(struct verbs_peer *peer)
     if (peer->state >= PEER_ACCEPTED || peer->closings || sender->has_core_messages) {
         submit_retrying(peer, MESSAGE_GOODBYE, NULL, 0);
         sender->has_goodbye = true;
+        control_qp_post_queued(peer);
     }
     pthread_mutex_unlock(&verbs_peers.lock);
     return sender->has_goodbye;
@@ -260,6 +307,7 @@ void control_qp_pause(struct verbs_peer *peer)
 {
     pthread_mutex_lock(&verbs_peers.lock);
     peer->sender.is_paused = true;
+    control_qp_post_queued(peer);
     pthread_mutex_unlock(&verbs_peers.lock);
 }
 

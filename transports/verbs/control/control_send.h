@@ -1,5 +1,9 @@
 /* The sending side of a peer's control queue pair: messages and atomics, in order. What finds no
- * connection or no room is queued, and posted as completions come in. */
+ * connection or no room is queued, and posted as completions come in.
+ *
+ * Each fragment spends a credit, which the peer returns when it has posted that receive again. So
+ * no sender takes more than its part of the shared receives. A fragment that finds none is only
+ * delayed, as the card repeats it. */
 #ifndef FARSIDE_VERBS_CONTROL_SEND_H
 #define FARSIDE_VERBS_CONTROL_SEND_H
 
@@ -16,7 +20,14 @@ enum message_kind {
     MESSAGE_REPLIES,
     MESSAGE_CLOSE, /* closing.h */
     MESSAGE_CLOSED,
-    MESSAGE_STAY, /* refuses MESSAGE_CLOSE */
+    MESSAGE_STAY,    /* refuses MESSAGE_CLOSE */
+    MESSAGE_CREDITS, /* only a header, where no other returns them; it spends none */
+};
+
+enum {
+    CREDITS = 16, /* enough for the largest message */
+    CREDITS_RETURNED = CREDITS / 2,
+    RECEIVES_PER_PEER = CREDITS + CREDITS / CREDITS_RETURNED,
 };
 
 /* The depth of a control queue pair's send queue. */
@@ -40,6 +51,10 @@ void control_qp_post_queued(struct verbs_peer *peer);
 
 /* Under `progress`. */
 void control_qp_complete(struct control_buffer *buffer, bool has_succeeded);
+/* The fragment's receive is posted again. */
+void control_qp_note_receive(struct verbs_peer *peer, struct fragment_header header);
+/* For a new queue pair. */
+void control_qp_reset_credits(struct verbs_peer *peer);
 /* These two are called at each tick. */
 void control_qp_probe(struct verbs_peer *peer);
 void control_qps_tick(void);
