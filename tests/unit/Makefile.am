@@ -41,4 +41,4 @@ TESTS += tests/unit/agreement
 tests_unit_agreement_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 tests_unit_agreement_SOURCES = tests/unit/agreement.c tests/unit/run_case.h
 tests_unit_agreement_LDADD = libruntime.la $(CHECK_LIBS)
-tests_unit_agreement_LDFLAGS = -Wl,--wrap=message_send_retrying -Wl,--wrap=route_index
+tests_unit_agreement_LDFLAGS = -Wl,--wrap=message_send_retrying -Wl,--wrap=route_act

@@ -67,15 +67,8 @@ static bool is_broken(unsigned from, unsigned to)
     return has(game.dead, from) || has(game.players[to].cut_from, from);
 }
 
-unsigned __wrap_route_index(gaspi_rank_t rank)
+bool __wrap_route_act(gaspi_rank_t rank, enum peer_action action)
 {
-    (void)rank;
-    return 0;
-}
-
-static bool watch(struct transport *transport, gaspi_rank_t rank, enum peer_action action)
-{
-    (void)transport;
     REQUIRE(action == PEER_ACTION_WATCH && rank != runtime.job.rank);
     game.players[runtime.job.rank].watched |= 1U << rank;
     return true;
@@ -264,8 +257,6 @@ static void play(unsigned number, unsigned faults)
 /* `_i` is the set of faults. */
 START_TEST(survivors_agree)
 {
-    static struct transport transport = {.act = watch};
-    routes.open[0] = &transport;
     runtime.phase = PHASE_UP;
     for (unsigned number = 0; number < GAMES; number++)
         play(number, (unsigned)_i);
