@@ -259,6 +259,8 @@ void handshake_repeat(struct verbs_peer *peer)
     if (give_up_if_due(peer))
         return;
     warn_of_silence(peer);
+    if (!peer->id && peer->state == PEER_ACCEPTED) /* the peer may have accepted too */
+        handshake_send(peer, HANDSHAKE_WELCOME);
     /* The connection manager repeats its own requests, and a dialer the hello that was accepted. */
     if (peer->id || peer->state == PEER_ACCEPTED)
         verbs_peer_defer(peer, pause_after(DOUBLINGS_MAX));
@@ -312,6 +314,13 @@ enum verbs_handshake_kind handshake_answer(struct verbs_peer *peer,
 
 static void handle_welcome(struct verbs_peer *peer, const struct verbs_handshake *welcome)
 {
+    /* Each end has accepted a hello that the other had given up, so one must dial again. */
+    if (peer->state == PEER_ACCEPTED && !peer->id && welcome->closings == peer->closings &&
+        verbs_nic.host->rank < peer->entry.rank) {
+        peer->is_wanted = true;
+        handshake_retry(peer);
+        return;
+    }
     if (peer->state != PEER_DIALING || welcome->attempt != peer->attempt ||
         welcome->closings != peer->closings)
         return;

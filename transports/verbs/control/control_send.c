@@ -64,6 +64,8 @@ static void post_fragment(struct control_buffer *buffer, enum message_kind kind,
     uint8_t credits = (uint8_t)smaller(sender->credits_owed, UINT8_MAX);
     sender->credits_owed -= credits;
     sender->credits_spent += kind != MESSAGE_CREDITS;
+    if (kind == MESSAGE_STAY)
+        sender->owes_stay = false;
     buffer->completion = completion;
     buffer->use = is_last ? BUFFER_LAST_FRAGMENT : BUFFER_FRAGMENT;
     buffer->header = (struct fragment_header){.message_size = (uint32_t)message_size,
@@ -103,9 +105,10 @@ static bool is_ending(const struct control_sender *sender)
     return sender->has_goodbye || sender->is_paused;
 }
 
+/* A peer that has asked to close returns no credits until it has MESSAGE_STAY. */
 static bool has_credit(const struct control_sender *sender)
 {
-    return sender->credits_spent < CREDITS || is_ending(sender);
+    return sender->credits_spent < CREDITS || is_ending(sender) || sender->owes_stay;
 }
 
 static void post_queue(struct verbs_peer *peer)
@@ -185,6 +188,8 @@ static bool submit(struct verbs_peer *peer, enum message_kind kind, const struct
     struct control_sender *sender = &peer->sender;
     if (peer->state == PEER_LOST || sender->has_goodbye)
         return true;
+    if (kind == MESSAGE_STAY)
+        sender->owes_stay = true;
     size_t size = message->head_size + message->body_size;
     struct control_buffer *buffer =
         size <= fragment_max() && has_credit(sender) ? claim_at_once(peer) : NULL;

@@ -58,6 +58,7 @@ struct control_sender {
     struct list queue; /* what waits for a connection, for room or for a buffer */
     struct list later; /* what waits for the end of a pause */
     bool is_paused;
+    bool owes_stay; /* MESSAGE_STAY is not posted yet */
     unsigned credits_spent, credits_owed;
     unsigned in_flight;     /* work requests */
     _Atomic size_t unsent;  /* messages that are not yet acknowledged */
