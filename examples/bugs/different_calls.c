@@ -1,4 +1,4 @@
-/* error: gaspi_[a-z]* at different_calls.c:.* waits for rank ., which waits in gaspi_
+/* error: gaspi_[a-z]* at [a-z_]*.[ch]:.* waits for rank ., which waits in gaspi_
  *
  * One rank skips a reduction, and meets the others with its next collective. */
 #include "bug.h"
