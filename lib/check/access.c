@@ -102,6 +102,29 @@ static _Noreturn void report_race(const struct access_record *earlier,
                    : "order them by a notification, a lock, or gaspi_wait and a barrier");
 }
 
+static void warn_of_overwrite(const struct access *access, gaspi_rank_t origin, const char *reason)
+{
+    struct known_site *known = site_keep(&access->site);
+    if (known && !atomic_exchange(&known->is_warned_of, true))
+        log_line(
+            "check: warning: rank %u overwrites notification %u of segment %u of rank %u by %s "
+            "%s; unless that is meant, wait for an answer first",
+            origin, access->notified_id, access->notified_segment, runtime.job.rank,
+            site_describe(&access->site, (char[SITE_TEXT_MAX]){0}), reason);
+}
+
+static bool sets_program_notification(const struct access *access)
+{
+    return access->sets_notification && access->notified_segment != LIBRARY_SEGMENT;
+}
+
+static bool set_one_slot(const struct access *one, const struct access *other)
+{
+    return sets_program_notification(one) && sets_program_notification(other) &&
+           one->notified_generation == other->notified_generation &&
+           one->notified_id == other->notified_id;
+}
+
 /* The records are in the order of their stamps, so only the newest can be unknown to the origin. */
 static void look_for_race(const struct access_record *later)
 {
@@ -116,6 +139,10 @@ static void look_for_race(const struct access_record *later)
             first->generation == second->generation && do_conflict(first->kind, second->kind) &&
             !is_ordered(earlier, later) && find_overlap(first, second, &overlap))
             report_race(earlier, later, overlap);
+        /* The slot does not show this while the first notification is still behind its access. */
+        if (set_one_slot(first, second) && !is_ordered(earlier, later))
+            warn_of_overwrite(second, later->origin,
+                              "and cannot know that an earlier value was reset");
     }
 }
 
@@ -129,18 +156,13 @@ static void look_at_slot(struct region *region, void *context)
 static void look_for_overwrite(const struct access *access, gaspi_rank_t origin)
 {
     uint32_t value = access->notified_id;
-    if (access->notified_segment == LIBRARY_SEGMENT ||
-        !region_visit(access->notified_segment, access->notified_generation, look_at_slot,
+    if (!region_visit(access->notified_segment, access->notified_generation, look_at_slot,
                       &value) ||
         !value)
         return;
-    struct known_site *known = site_keep(&access->site);
-    if (known && !atomic_exchange(&known->is_warned_of, true))
-        log_line(
-            "check: warning: rank %u overwrites notification %u of segment %u of rank %u by %s "
-            "before its value %u was reset; unless that is meant, wait for an answer first",
-            origin, access->notified_id, access->notified_segment, runtime.job.rank,
-            site_describe(&access->site, (char[SITE_TEXT_MAX]){0}), value);
+    char reason[64];
+    (void)snprintf(reason, sizeof reason, "before its value %u was reset", value);
+    warn_of_overwrite(access, origin, reason);
 }
 
 /* NULL if it is malformed, or there is no memory. */
@@ -163,22 +185,23 @@ static struct access *read_access(const struct message *message)
 void access_handle(const struct message *message)
 {
     struct access *access = read_access(message);
-    if (access && access->sets_notification)
+    if (access && sets_program_notification(access))
         look_for_overwrite(access, message->sender);
     if (!history.records)
         history.records = malloc_retrying(RECORDS_MAX * sizeof *history.records, "the checker");
-    if (!access || !access->range_count || !history.records) {
+    if (!access || !(access->range_count || access->sets_notification) || !history.records) {
         free(access);
         return;
     }
-    struct access_record record = {.access = access,
-                                   .origin = message->sender,
-                                   .time = clock_now(),
-                                   .span = access->ranges[0]};
+    struct access_record record = {
+        .access = access, .origin = message->sender, .time = clock_now()};
+    if (access->range_count)
+        record.span = access->ranges[0];
     for (size_t i = 1; i < access->range_count; i++)
         record.span.end = larger(record.span.end, access->ranges[i].end);
     look_for_race(&record);
-    record.stamp = vector_clock_stamp(message->sender, access->reads);
+    record.stamp = access->range_count ? vector_clock_stamp(message->sender, access->reads)
+                                       : vector_clock_stamp_notification();
     history.ranges += access->range_count;
     while (history.next - history.oldest == RECORDS_MAX || history.ranges > RANGES_MAX)
         forget_oldest();

@@ -86,15 +86,30 @@ void vector_clock_take_receipts(void)
     pthread_mutex_unlock(&lock);
 }
 
+/* With the lock. */
+static uint64_t advance(void)
+{
+    uint64_t *slot = &own.slots[runtime.job.rank % CLOCK_SLOTS];
+    /* By the time, so that the ranks of one slot keep pace with each other. */
+    *slot = larger(*slot + 1, clock_read(CLOCK_REALTIME));
+    note_change();
+    return *slot;
+}
+
+uint64_t vector_clock_stamp_notification(void)
+{
+    pthread_mutex_lock(&lock);
+    uint64_t stamp = advance();
+    pthread_mutex_unlock(&lock);
+    return stamp;
+}
+
 uint64_t vector_clock_stamp(gaspi_rank_t origin, bool is_read)
 {
     pthread_mutex_lock(&lock);
-    uint64_t *slot = &own.slots[runtime.job.rank % CLOCK_SLOTS];
-    /* By the time, so that the ranks of one slot keep pace with each other. */
-    uint64_t stamp = *slot = larger(*slot + 1, clock_read(CLOCK_REALTIME));
     own.peers[origin].reads += is_read;
     own.reads += is_read;
-    note_change();
+    uint64_t stamp = advance();
     if (!is_read)
         check_message_send(origin, CHECK_RECEIPT, stamp, NULL, 0);
     pthread_mutex_unlock(&lock);

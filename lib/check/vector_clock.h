@@ -23,6 +23,8 @@ void vector_clock_take_receipts(void);
 /* For a transfer that is about to arrive here. Returns its stamp, and answers its origin. A reader
  * gets the clock, and again at each change until its CHECK_READ_END. */
 uint64_t vector_clock_stamp(gaspi_rank_t origin, bool is_read);
+/* For a notification alone. Its origin gets no receipt, as arriving does not reset it. */
+uint64_t vector_clock_stamp_notification(void);
 
 /* For all of the checker's messages but CHECK_ACCESS. */
 void vector_clock_handle(const struct message *message);
