@@ -137,10 +137,7 @@ static gaspi_return_t check_and_post(const struct posting *posting)
         return REFUSAL(GASPI_ERR_INV_NOTIF_VAL,
                        "the value for notification %u is 0, which means unset", posting->id);
 
-    if (posting->tag == GASPI_TAG_NULL)
-        queue_read_lock(queue);
-    else
-        rcu_read_lock(); /* without taking the queue from its owner */
+    queue_read_lock_for(queue, posting->tag);
     gaspi_return_t status = post_in_section(queue, posting);
     rcu_read_unlock();
     return status;

@@ -10,6 +10,7 @@
 
 #include "lib/memory/remote_segment.h"
 #include "lib/progress/waiter.h"
+#include "lib/util/rcu.h"
 
 /* Hardware prefetchers reach beyond the next cache line, into what another queue's thread writes.
  */
@@ -61,6 +62,16 @@ static inline struct queue *queue_find(gaspi_queue_id_t id)
 
 /* Enters an RCU section in which this thread may take entries. */
 void queue_read_lock(struct queue *queue);
+
+/* A tagged request is counted apart, and so does not take the queue from its owner. */
+static inline void queue_read_lock_for(struct queue *queue, gaspi_tag_t tag)
+{
+    if (tag == GASPI_TAG_NULL)
+        queue_read_lock(queue);
+    else
+        rcu_read_lock();
+}
+
 /* False if there is no room. */
 bool queue_take_entries(struct queue *queue, gaspi_rank_t rank, unsigned count);
 /* In the same section, after a post has failed. Returns the status. */

@@ -139,10 +139,7 @@ static gaspi_return_t try_to_post(const gaspix_request_t *request, gaspi_queue_i
     struct queue *queue = queue_find(id);
     if (!queue)
         return refuse_queue(id);
-    if (request->tag == GASPI_TAG_NULL)
-        queue_read_lock(queue);
-    else
-        rcu_read_lock(); /* without taking the queue from its owner */
+    queue_read_lock_for(queue, request->tag);
     gaspi_return_t status = post_in_section(queue, request);
     rcu_read_unlock();
     return status;
