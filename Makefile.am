@@ -79,6 +79,7 @@ include lib/socket/Makefile.am
 include lib/seam/Makefile.am
 include transports/Makefile.am
 include transports/verbs/Makefile.am
+include transports/ofi/Makefile.am
 include transports/test/Makefile.am
 include lib/bootstrap/Makefile.am
 include lib/net/Makefile.am

@@ -45,9 +45,12 @@ FARSIDE_PACKAGE([hwloc], [HWLOC], [hwloc >= 2.1], [libhwloc-dev], [required])
 FARSIDE_PACKAGE([pmix], [PMIX], [pmix >= 4.0], [libpmix-dev], [required])
 FARSIDE_PACKAGE([verbs], [VERBS], [libibverbs librdmacm], [libibverbs-dev and librdmacm-dev],
   [optional])
+FARSIDE_PACKAGE([ofi], [OFI], [libfabric >= 1.17], [libfabric-dev], [optional])
 LDFLAGS="$LDFLAGS$RPATH_FLAGS"
 AM_CONDITIONAL([HAVE_VERBS], [test "$have_verbs" = yes])
 AS_IF([test "$have_verbs" = yes], [AC_DEFINE([HAVE_VERBS], [1], [Build the verbs transport.])])
+AM_CONDITIONAL([HAVE_OFI], [test "$have_ofi" = yes])
+AS_IF([test "$have_ofi" = yes], [AC_DEFINE([HAVE_OFI], [1], [Build the ofi transport.])])
 
 # UCC is loaded by its full name. Its directory, which may hold another rdma-core, joins no rpath.
 rpath_without_ucc=$RPATH_FLAGS
@@ -83,6 +86,7 @@ $PACKAGE_STRING
   PMIx                $summary_pmix
   shm and tcp         yes
   verbs transport     $summary_verbs
+  ofi transport       $summary_ofi
   offload (UCC)       $summary_ucc
   Fortran modules     $summary_fortran
   tests (Check)       $summary_check
