@@ -34,6 +34,17 @@ static gaspi_rank_t ahead(unsigned distance)
     return (gaspi_rank_t)((me + distance) % ranks);
 }
 
+/* Returns once every rank has pinged every other. It takes the marks below `ranks`. */
+static void join_and_meet_all(void)
+{
+    join_alone();
+    for (unsigned distance = 1; distance < ranks; distance++)
+        OK(gaspi_proc_ping(ahead(distance), PATIENCE_MS));
+    set_mark(me);
+    for (unsigned rank = 0; rank < ranks; rank++)
+        await_mark(rank);
+}
+
 static uint64_t count_closings(void)
 {
     uint64_t count = 0;
@@ -125,12 +136,7 @@ void short_beside_stopped(void)
 /* Rank 1 ends unseen by the launcher, when most ranks have closed their connection to it. */
 void death_while_short(void)
 {
-    join_alone();
-    for (unsigned distance = 1; distance < ranks; distance++)
-        OK(gaspi_proc_ping(ahead(distance), PATIENCE_MS));
-    set_mark(me);
-    for (unsigned rank = 0; rank < ranks; rank++)
-        await_mark(rank);
+    join_and_meet_all();
     if (me == 1)
         EXPECT(execlp("sh", "sh", "-c", "until [ -e \"$0\" ]; do sleep 0.5; done",
                       path_of_mark(ranks + 1U), NULL) == 0);
@@ -145,12 +151,7 @@ void death_while_short(void)
 /* Ranks 0 and 2 close their connection, and the last message of that fails. */
 void unheard_closing(void)
 {
-    join_alone();
-    for (unsigned distance = 1; distance < ranks; distance++)
-        OK(gaspi_proc_ping(ahead(distance), PATIENCE_MS));
-    set_mark(me);
-    for (unsigned rank = 0; rank < ranks; rank++)
-        await_mark(rank);
+    join_and_meet_all();
     if (me == 2) {
         __typeof__(&checker_inject) inject = dlsym(RTLD_DEFAULT, "checker_inject");
         if (inject)
