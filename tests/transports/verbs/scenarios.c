@@ -277,6 +277,8 @@ int main(int argc, char **argv)
         {"short_beside_stopped", short_beside_stopped},
         {"death_while_short", death_while_short},
         {"unheard_closing", unheard_closing},
+        {"refusal_without_credits", refusal_without_credits},
+        {"both_accepted", both_accepted},
         {"eight_senders", eight_senders},
     };
     for (size_t i = 0; argc == 2 && i < COUNT_OF(scenarios); i++) {

@@ -74,6 +74,8 @@ void all_short(void);
 void short_beside_stopped(void);
 void death_while_short(void);
 void unheard_closing(void);
+void refusal_without_credits(void);
+void both_accepted(void);
 void eight_senders(void);
 
 #endif

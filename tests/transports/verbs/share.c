@@ -9,7 +9,9 @@
 
 #include "tests/transports/checker/checker.h"
 #include "tests/transports/verbs/scenarios.h"
-#include "transports/verbs/control/control_send.h"
+#include "transports/verbs/connect/datagram.h"
+#include "transports/verbs/connect/handshake.h"
+#include "transports/verbs/control/closing.h"
 
 /* Files let ranks meet without a connection. */
 static const char *path_of_mark(unsigned mark)
@@ -53,6 +55,17 @@ static uint64_t count_closings(void)
         count += peer->closings;
     pthread_mutex_unlock(&verbs_peers.progress);
     return count;
+}
+
+/* As if the connection's slot were reclaimed. */
+static void ask_to_close(gaspi_rank_t rank)
+{
+    struct verbs_peer *peer = verbs_peer_find(rank);
+    pthread_mutex_lock(&verbs_peers.progress);
+    control_qp_pause(peer);
+    peer->closing = CLOSING_ASKING;
+    pthread_mutex_unlock(&verbs_peers.progress);
+    progress_request(&peer->task);
 }
 
 /* All ranks post to all on two queues at once. Each write covers a part of the one before, so one
@@ -160,17 +173,89 @@ void unheard_closing(void)
         set_mark(ranks);
     } else if (me == 0) {
         await_mark(ranks);
-        struct verbs_peer *peer = verbs_peer_find(2);
-        pthread_mutex_lock(&verbs_peers.progress);
-        control_qp_pause(peer);
-        peer->closing = CLOSING_ASKING;
-        pthread_mutex_unlock(&verbs_peers.progress);
-        progress_request(&peer->task);
+        ask_to_close(2);
         OK(gaspi_proc_ping(2, PATIENCE_MS));
         EXPECT(count_closings() == 1);
         set_mark(ranks + 1U);
     }
     await_mark(ranks + 1U);
+    EXPECT(corrupt_ranks() == 0);
+}
+
+/* Rank 0 refuses to close, behind more messages than MESSAGE_CLOSE can return credits for. */
+void refusal_without_credits(void)
+{
+    enum { PAUSED = 2, SENT, REFUSED };
+    static const char body[FRAGMENT_MAX];
+    join_and_meet_all();
+    struct verbs_peer *peer = verbs_peer_find(!me);
+    if (me == 0) {
+        EVENTUALLY(closing_is_barred(peer));
+        await_mark(PAUSED);
+        for (unsigned i = 0; i < 3 * CREDITS; i++)
+            control_qp_send(peer, MESSAGE_READY, body, sizeof body);
+        set_mark(SENT);
+    } else {
+        control_qp_pause(peer);
+        set_mark(PAUSED);
+        await_mark(SENT);
+        ask_to_close(0);
+        OK(gaspi_proc_ping(0, PATIENCE_MS));
+        EXPECT(count_closings() == 0);
+        set_mark(REFUSED);
+    }
+    await_mark(REFUSED);
+    EXPECT(corrupt_ranks() == 0);
+}
+
+/* Dials and gives up at once. Returns the hello, which is not sent. */
+static struct verbs_handshake abandon_dial(struct verbs_peer *peer)
+{
+    pthread_mutex_lock(&verbs_peers.progress);
+    handshake_dial(peer);
+    EXPECT(peer->state == PEER_DIALING);
+    struct verbs_handshake hello = handshake_compose(peer, HANDSHAKE_HELLO);
+    handshake_retry(peer);
+    pthread_mutex_unlock(&verbs_peers.progress);
+    return hello;
+}
+
+static bool has_accepted(const struct verbs_peer *peer)
+{
+    pthread_mutex_lock(&verbs_peers.progress);
+    bool result = peer->accepted_attempt != 0;
+    pthread_mutex_unlock(&verbs_peers.progress);
+    return result;
+}
+
+/* Ranks 0 and 2 each accept a hello that the other has given up. Rank 2's first welcome comes
+ * before its hello, so rank 0 ignores that welcome. */
+void both_accepted(void)
+{
+    enum { ABANDONED, ACCEPTED, CONNECTED };
+    join_alone();
+    if (me == 0 || me == 2) {
+        struct verbs_peer *peer = verbs_peer(ahead(2));
+        struct verbs_handshake hello = abandon_dial(peer);
+        if (me == 0) {
+            await_mark(ABANDONED);
+        } else {
+            set_mark(ABANDONED);
+            EVENTUALLY(has_accepted(peer));
+        }
+        pthread_mutex_lock(&verbs_peers.progress);
+        EXPECT(datagram_send(&peer->address, &hello));
+        pthread_mutex_unlock(&verbs_peers.progress);
+        EVENTUALLY(has_accepted(peer));
+    }
+    if (me == 0) {
+        set_mark(ACCEPTED);
+    } else if (me == 2) {
+        await_mark(ACCEPTED);
+        OK(gaspi_proc_ping(0, PATIENCE_MS));
+        set_mark(CONNECTED);
+    }
+    await_mark(CONNECTED);
     EXPECT(corrupt_ranks() == 0);
 }
 
