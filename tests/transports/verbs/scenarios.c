@@ -279,6 +279,7 @@ int main(int argc, char **argv)
         {"unheard_closing", unheard_closing},
         {"refusal_without_credits", refusal_without_credits},
         {"both_accepted", both_accepted},
+        {"term_beside_closing", term_beside_closing},
         {"eight_senders", eight_senders},
     };
     for (size_t i = 0; argc == 2 && i < COUNT_OF(scenarios); i++) {

@@ -76,6 +76,7 @@ void death_while_short(void);
 void unheard_closing(void);
 void refusal_without_credits(void);
 void both_accepted(void);
+void term_beside_closing(void);
 void eight_senders(void);
 
 #endif

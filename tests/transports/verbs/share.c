@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/clock.h"
+#include "lib/fault/detector.h"
 #include "tests/transports/checker/checker.h"
 #include "tests/transports/verbs/scenarios.h"
 #include "transports/verbs/connect/datagram.h"
@@ -257,6 +259,62 @@ void both_accepted(void)
     }
     await_mark(CONNECTED);
     EXPECT(corrupt_ranks() == 0);
+}
+
+static bool has_asked(gaspi_rank_t rank)
+{
+    pthread_mutex_lock(&verbs_peers.progress);
+    bool result = verbs_peer_find(rank)->closing == CLOSING_ASKED;
+    pthread_mutex_unlock(&verbs_peers.progress);
+    return result;
+}
+
+/* Rank 0 leaves while three ranks are stopped for longer than it waits for a goodbye. It has taken
+ * passive messages of two, whose connections are closed and closing, and so owes them replies. The
+ * third connection is closing too, and its rank continues only when rank 0 has left. */
+void term_beside_closing(void)
+{
+    enum { CLOSED = 2, CLOSING, UNOWED, RANKS = 6 };
+    enum { STOPPED = RANKS, OVERDUE = 2 * RANKS, LEFT };
+    join_and_meet_all();
+    EXPECT(ranks == RANKS);
+    OK(gaspi_segment_alloc(0, SEGMENT_SIZE, GASPI_MEM_INITIALIZED));
+    if (me == 0) {
+        for (unsigned rank = CLOSED; rank <= UNOWED; rank++)
+            await_mark(STOPPED + rank);
+        ask_to_close(CLOSING);
+        ask_to_close(UNOWED);
+        EVENTUALLY(has_asked(CLOSING) && has_asked(UNOWED));
+        gaspi_rank_t sender;
+        for (unsigned i = 0; i < 2; i++)
+            OK(gaspi_passive_receive(0, 0, &sender, 1, PATIENCE_MS));
+        gaspi_return_t status = gaspi_proc_term((GOODBYE_TIME + SECOND / 2) / MILLISECOND);
+        set_mark(OVERDUE);
+        OK(status == GASPI_TIMEOUT ? gaspi_proc_term(PATIENCE_MS) : status);
+        set_mark(LEFT);
+        exit(EXIT_SUCCESS);
+    }
+    struct verbs_peer *peer = verbs_peer_find(0);
+    bool is_owed = me == CLOSED || me == CLOSING;
+    if (is_owed) {
+        EXPECT(gaspi_passive_send(0, 0, 0, 1, GASPI_TEST) == GASPI_TIMEOUT);
+        EVENTUALLY(peer->sender.unsent == 0);
+    }
+    if (me == CLOSED) {
+        ask_to_close(0);
+        EVENTUALLY(count_closings() == 1);
+    }
+    if (is_owed || me == UNOWED) {
+        pthread_mutex_lock(&verbs_peers.progress);
+        set_mark(STOPPED + me);
+        await_mark(is_owed ? OVERDUE : LEFT);
+        pthread_mutex_unlock(&verbs_peers.progress);
+    }
+    if (is_owed)
+        OK(gaspi_passive_send(0, 0, 0, 1, PATIENCE_MS));
+    await_mark(LEFT);
+    EVENTUALLY(peer->entry.is_lost);
+    EXPECT(peer->entry.loss == REPORT_LEFT && corrupt_ranks() == 0);
 }
 
 static bool is_acknowledged(const struct verbs_peer *peer)

@@ -184,6 +184,13 @@ static bool may_be_in_outage(const struct verbs_peer *peer)
            clock_now() - verbs_peers.table.leaving_since < limit;
 }
 
+/* On an open connection, a stopped rank's card takes the last messages. A new connection needs the
+ * rank itself, so it is waited for, as by a request that has no link. */
+static bool may_give_up_goodbye(const struct verbs_peer *peer)
+{
+    return !peer->sender.must_deliver && !may_be_in_outage(peer);
+}
+
 bool verbs_peers_leave(bool is_overdue)
 {
     pthread_mutex_lock(&verbs_peers.progress);
@@ -194,7 +201,7 @@ bool verbs_peers_leave(bool is_overdue)
     VERBS_PEERS_FOR_EACH (peer) {
         if (!say_goodbye(peer)) {
             count++;
-            is_done &= is_overdue && !may_be_in_outage(peer);
+            is_done &= is_overdue && may_give_up_goodbye(peer);
         }
     }
     if (count != goodbyes.count)

@@ -5,6 +5,7 @@
 #define DRAIN_INTERVAL (10 * MILLISECOND) /* the last completion runs the task sooner */
 #define ACK_TIME MILLISECOND              /* for the card to acknowledge MESSAGE_CLOSED */
 #define ACK_PATIENCE (200 * MILLISECOND)
+#define ANSWER_PATIENCE SECOND /* of a goodbye that waits for the answer to MESSAGE_CLOSE */
 
 bool closing_admit(struct verbs_peer *peer, enum slot_kind kind)
 {
@@ -94,6 +95,15 @@ static void advance_open(struct verbs_peer *peer)
     }
 }
 
+/* A stopped peer's card still takes the goodbye, and without it the peer would take this rank's end
+ * for a death. A peer that closes just then may drop what comes behind MESSAGE_CLOSE, so messages
+ * that must be delivered wait for the next connection. Each probe's completion runs the task. */
+static void advance_asked(struct verbs_peer *peer)
+{
+    if (peer->sender.has_goodbye && !peer->sender.must_deliver && has_waited(peer, ANSWER_PATIENCE))
+        stay(peer);
+}
+
 enum closing_outcome closing_advance(struct verbs_peer *peer)
 {
     switch (peer->closing) {
@@ -106,6 +116,7 @@ enum closing_outcome closing_advance(struct verbs_peer *peer)
         send_when_drained(peer, MESSAGE_CLOSE, CLOSING_ASKED);
         break;
     case CLOSING_ASKED:
+        advance_asked(peer);
         break;
     case CLOSING_AGREED:
         send_when_drained(peer, MESSAGE_CLOSED, CLOSING_CONFIRMED);

@@ -295,11 +295,23 @@ void control_qp_probe(struct verbs_peer *peer)
     pthread_mutex_unlock(&verbs_peers.lock);
 }
 
+/* The goodbye makes the transport's messages about keys and links needless, but not these. */
+static bool has_payload(const struct list *sends)
+{
+    LIST_FOR_EACH (queued, sends, struct queued_send, node)
+        if (!queued->atomic && (queued->kind == MESSAGE_CORE || queued->kind == MESSAGE_REPLIES))
+            return true;
+    return false;
+}
+
 bool control_qp_send_goodbye(struct verbs_peer *peer)
 {
     struct control_sender *sender = &peer->sender;
     pthread_mutex_lock(&verbs_peers.lock);
-    if (peer->state >= PEER_ACCEPTED || peer->closings || sender->has_core_messages) {
+    if (!sender->has_goodbye &&
+        (peer->state >= PEER_ACCEPTED || peer->closings || sender->has_core_messages)) {
+        sender->must_deliver =
+            has_payload(&sender->later) || (peer->closings && has_payload(&sender->queue));
         submit_retrying(peer, MESSAGE_GOODBYE, NULL, 0);
         sender->has_goodbye = true;
         control_qp_post_queued(peer);

@@ -58,8 +58,8 @@ void control_qp_reset_credits(struct verbs_peer *peer);
 /* These two are called at each tick. */
 void control_qp_probe(struct verbs_peer *peer);
 void control_qps_tick(void);
-/* Queues the goodbye as the last message. False if there is neither a connection nor a reason to
- * make one. */
+/* Queues the goodbye as the last message, and sets `must_deliver`. False if there is neither a
+ * connection nor a reason to make one. */
 bool control_qp_send_goodbye(struct verbs_peer *peer);
 /* Between these two, new messages and atomics are held back. */
 void control_qp_pause(struct verbs_peer *peer);

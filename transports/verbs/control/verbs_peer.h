@@ -63,6 +63,7 @@ struct control_sender {
     unsigned in_flight;     /* work requests */
     _Atomic size_t unsent;  /* messages that are not yet acknowledged */
     bool has_goodbye;       /* it is queued or sent, and nothing may follow */
+    bool must_deliver;      /* closing has held up messages before the goodbye */
     bool has_core_messages; /* at any time so far */
     uint64_t progress;      /* counts posts and completions */
     struct stall_probe stall;
