@@ -15,7 +15,7 @@ const struct setting_definition setting_definitions[SETTING_COUNT] = {
     [SETTING_TRANSPORT] = {.name = "GASPI_TRANSPORT",
                            .kind = SETTING_IS_CHOICE,
                            .fallback = "auto",
-                           .choices = "auto|shm|verbs|tcp",
+                           .choices = "auto|shm|verbs|ofi|tcp",
                            .help = "the transport for all peers, or the best for each"},
     [SETTING_WAIT] = {.name = "GASPI_WAIT",
                       .kind = SETTING_IS_CHOICE,

@@ -3,6 +3,8 @@ libruntime_la_SOURCES += \
 	transports/common/keys.h \
 	transports/common/peer_table.c \
 	transports/common/peer_table.h \
+	transports/common/poll_owner.c \
+	transports/common/poll_owner.h \
 	transports/delay/delay_lane.c \
 	transports/delay/delay_lane.h \
 	transports/delay/delay_options.h \

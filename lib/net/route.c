@@ -32,6 +32,8 @@ static struct {
 static struct transport_host hosts[TRANSPORT_MAX];
 static struct transport instances[TRANSPORT_MAX];
 static void (*report_to_core)(gaspi_rank_t rank, enum peer_report report, const char *cause);
+static void (*deliver_to_core)(gaspi_rank_t sender, const void *message, size_t size, int file);
+static struct transport *accompanied; /* the open transport with `take_loss`, or NULL */
 static struct completion remote_flush;
 static _Atomic unsigned char *chosen;        /* by rank: 1 + the transport's index, or 0 */
 static _Atomic unsigned char *known_options; /* by rank, behind those: 1 + its options, or 0 */
@@ -134,6 +136,30 @@ static void report_unless_local(gaspi_rank_t rank, enum peer_report report, cons
         report_to_core(rank, report, cause);
 }
 
+static void report_as_companion(gaspi_rank_t rank, enum peer_report report, const char *cause)
+{
+    if (report_is_loss(report) && route_to(rank) == accompanied)
+        accompanied->take_loss(rank, report, cause);
+    else
+        report_to_core(rank, report, cause);
+}
+
+static void deliver_as_companion(gaspi_rank_t sender, const void *message, size_t size, int file)
+{
+    if (route_to(sender) == accompanied)
+        accompanied->take_message(sender, message, size);
+    else
+        deliver_to_core(sender, message, size, file);
+}
+
+static void make_companion(unsigned index)
+{
+    hosts[index].report = report_as_companion;
+    hosts[index].deliver = deliver_as_companion;
+    instances[index].capabilities &= ~(unsigned)(CAN_POLL_MESSAGES | CAN_POLL_DATA);
+    accompanied->companion = &instances[index];
+}
+
 /* In the open transports that have one of the capabilities, or lack one of `missing`. */
 static bool progress_where(unsigned present, unsigned missing, enum progress_kind kind)
 {
@@ -195,6 +221,7 @@ static gaspi_return_t open_one(const struct transport_host *host, unsigned index
     hosts[index].required = is_required;
     hosts[index].find_contact = find_contact;
     report_to_core = host->report;
+    deliver_to_core = host->deliver;
     if (transport->capabilities & CAN_DO_ATOMICS)
         hosts[index].report = report_unless_local;
     _Alignas(max_align_t) unsigned char address[ADDRESS_MAX] = {0};
@@ -206,6 +233,10 @@ static gaspi_return_t open_one(const struct transport_host *host, unsigned index
         memcpy(own.record.addresses + own.used, address, size);
         own.record.sizes[index] = (uint16_t)size;
         own.used += size;
+        if (transport->take_loss)
+            accompanied = &instances[index];
+        else if (accompanied && !transport->is_local)
+            make_companion(index);
     }
     return status;
 }
@@ -232,20 +263,38 @@ void routes_explain_fallback(void)
     fallback_explain(lacks_verbs);
 }
 
+/* Whether the configuration asks libfabric to join neighbours too. */
+static bool declines_shm(const gaspi_config_t *configuration)
+{
+    return configuration->network == GASPI_OFI && !configuration->dev_config.params.ofi.use_shm;
+}
+
+/* `forced` is the name that the user gave, or NULL. */
+static bool should_open(const struct transport *transport, const char *forced,
+                        const gaspi_config_t *configuration)
+{
+    if (accompanied)
+        return transport->is_local ? !forced && !declines_shm(configuration)
+                                   : strcmp(transport->name, "tcp") == 0;
+    if (forced)
+        return strcasecmp(forced, transport->name) == 0;
+    if (transport->is_wanted)
+        return (runtime.job.host_count > 1 || declines_shm(configuration)) &&
+               transport->is_wanted(configuration);
+    return transport->is_local || runtime.job.host_count > 1;
+}
+
 static gaspi_return_t open_wanted(const struct transport_host *host, const struct transport *sole)
 {
     const char *wanted = sole ? sole->name : setting_text(SETTING_TRANSPORT);
     bool is_forced = strcasecmp(wanted, "auto") != 0;
     bool spans_hosts = runtime.job.host_count > 1;
     bool reaches_all = false;
-    if (!is_forced && spans_hosts && index_of_verbs() == TRANSPORT_MAX)
-        fallback_note_missing_transport();
     for (unsigned index = 0; transports[index]; index++) {
         const struct transport *transport = transports[index];
-        if (is_forced ? strcasecmp(wanted, transport->name) != 0
-                      : !transport->is_local && !spans_hosts)
+        if (!should_open(transport, is_forced ? wanted : NULL, host->config))
             continue;
-        bool is_required = is_forced || transport->is_local;
+        bool is_required = is_forced || transport->is_local || accompanied;
         /* With `net_info`, each rank speaks for itself. */
         bool may_fall_back = !is_required && index == index_of_verbs() && !host->config->net_info;
         if (may_fall_back)
@@ -258,6 +307,8 @@ static gaspi_return_t open_wanted(const struct transport_host *host, const struc
         else if (is_required || status == GASPI_ERR_ENV)
             return status;
     }
+    if (!is_forced && spans_hosts && !accompanied && index_of_verbs() == TRANSPORT_MAX)
+        fallback_note_missing_transport();
     if (reaches_all)
         return GASPI_SUCCESS;
     if (is_forced)
@@ -333,7 +384,9 @@ bool routes_leave(enum leave_step step)
     bool are_through = true;
     for (unsigned index = 0; index < TRANSPORT_MAX; index++) {
         struct transport *transport = routes.open[index];
-        are_through &= !transport || transport->leave(transport, step);
+        /* The companion may yet have to carry what the other could not deliver. */
+        if (transport && (are_through || !accompanied || transport != accompanied->companion))
+            are_through &= transport->leave(transport, step);
     }
     return are_through;
 }
@@ -344,6 +397,7 @@ void routes_close(void)
         if (routes.open[index])
             routes.open[index]->close(routes.open[index]);
     routes = (struct routes){0};
+    accompanied = NULL;
     remote_flush.pending = 0;
     free(chosen);
     chosen = known_options = NULL;

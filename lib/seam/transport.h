@@ -78,7 +78,9 @@ enum peer_action {
 enum leave_step {
     LEAVE_DELIVER, /* completed requests reach their targets' hosts, so closing cannot lose them */
     LEAVE_GOODBYE, /* say goodbye to the connected peers, behind everything sent so far */
-    LEAVE_OVERDUE, /* the same, but wait only for silent hosts, until `silence_limit` has run out */
+    /* The same, but wait only for silent hosts, until `silence_limit` has run out, and for messages
+     * that this rank itself has held back. */
+    LEAVE_OVERDUE,
     /* A NIC, which does not look at `is_closed`, ends all its accesses to regions. This step may
      * also come from a signal handler, and during `close`. */
     LEAVE_SHUT_OUT,
@@ -103,6 +105,11 @@ enum peer_report {
     REPORT_SILENT_HOST, /* on a working connection, not even its kernel answers any more */
     REPORT_NO_ANSWER,   /* its host does not answer an attempt to connect */
 };
+
+static inline bool report_is_loss(enum peer_report report)
+{
+    return report <= REPORT_DEAD;
+}
 
 /* Where a peer listens, as that transport published it. */
 struct contact {
@@ -210,6 +217,14 @@ struct transport {
      * unfinished writes and reads, and may forget others. No other thread is in the transport. */
     void (*close)(struct transport *transport);
 
+    /* Optional, for a network that cannot tell what has become of a peer. tcp is then opened as its
+     * *companion*, in which no caller polls, and which says goodbye after this transport. These two
+     * get the companion's losses and messages for the peers that are routed here, as upcalls. */
+    void (*take_loss)(gaspi_rank_t rank, enum peer_report loss, const char *cause);
+    void (*take_message)(gaspi_rank_t sender, const void *message, size_t size);
+    /* Optional. False keeps the transport closed unless GASPI_TRANSPORT names it. */
+    bool (*is_wanted)(const gaspi_config_t *configuration);
+
     const char *name;
     bool is_local; /* it reaches the ranks of the own host only */
     unsigned capabilities;
@@ -219,8 +234,9 @@ struct transport {
 
     /* Set in the copy. */
     const struct transport_host *host;
-    struct lane control; /* for messages and atomics */
-    void *instance;      /* for the transport's use */
+    struct lane control;         /* for messages and atomics */
+    void *instance;              /* for the transport's use */
+    struct transport *companion; /* see `take_loss`; set after `open` */
 };
 
 /* Makes the copy, with the defaults filled in. */

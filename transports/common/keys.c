@@ -235,7 +235,8 @@ static void handle_answer(struct key_exchange *exchange, struct peer_entry *peer
         key->data = answer->data;
         key->notifications = answer->notifications;
         key->state = KEY_HELD;
-        exchange->set_fast_limits(peer, key);
+        if (exchange->set_fast_limits)
+            exchange->set_fast_limits(peer, key);
         while (waiting && exchange->post_atomic(peer, waiting, key->data))
             waiting = waiting->next;
     } else {

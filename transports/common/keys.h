@@ -50,7 +50,7 @@ struct key_message {
     struct target data, notifications; /* only in a grant */
 };
 
-/* The transport sets all but `offers`. */
+/* The transport sets all but `offers`, and may leave out `post_atomic` and `set_fast_limits`. */
 struct key_exchange {
     struct peer_table *peers;
     pthread_mutex_t *lock;

@@ -33,8 +33,6 @@ libruntime_la_SOURCES += \
 	transports/verbs/nic/nic.h \
 	transports/verbs/nic/pinning.c \
 	transports/verbs/nic/pinning.h \
-	transports/verbs/nic/poll_owner.c \
-	transports/verbs/nic/poll_owner.h \
 	transports/verbs/nic/port.c \
 	transports/verbs/nic/port.h \
 	transports/verbs/nic/port_route.c \

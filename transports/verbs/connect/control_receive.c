@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "common/shortage.h"
+#include "transports/common/poll_owner.h"
 #include "transports/verbs/connect/peer_state.h"
 #include "transports/verbs/control/closing.h"
-#include "transports/verbs/nic/poll_owner.h"
 #include "transports/verbs/rma/command_receive.h"
 #include "transports/verbs/rma/link_setup.h"
 #include "transports/verbs/rma/notifier.h"
@@ -200,7 +200,7 @@ void control_cq_drain(void)
 static void serve(struct progress_task *task)
 {
     pthread_mutex_lock(&verbs_peers.progress);
-    poll_owner_arm(&receiver.poll_owner, verbs_peers.control_cq);
+    nic_arm_unless_polled(&receiver.poll_owner, verbs_peers.control_cq);
     if (!poll_all())
         progress_request(task);
     pthread_mutex_unlock(&verbs_peers.progress);

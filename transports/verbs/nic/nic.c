@@ -304,3 +304,9 @@ void nic_close(void)
     progress_remove(verbs_nic.port.context->async_fd);
     ibverbs.close_device(verbs_nic.port.context);
 }
+
+void nic_arm_unless_polled(struct poll_owner *poll_owner, struct ibv_cq *cq)
+{
+    if (!poll_owner_defer(poll_owner) && ibv_req_notify_cq(cq, 0) != 0)
+        progress_schedule(&poll_owner->task, POLL_TAKEOVER_DELAY);
+}

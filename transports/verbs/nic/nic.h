@@ -7,6 +7,7 @@
 #include "common/common.h"
 #include "lib/progress/progress_thread.h"
 #include "transports/common/keys.h"
+#include "transports/common/poll_owner.h"
 #include "transports/verbs/nic/port.h"
 
 union cm_address {
@@ -73,6 +74,8 @@ struct ibv_mr *nic_allocate(size_t size, int access);
 struct ibv_mr *nic_try_allocate(size_t size, int access);
 /* Once the queue is armed, its next completion runs the task on the progress thread. */
 struct ibv_cq *nic_create_cq(size_t size, struct progress_task *task);
+/* poll_owner_defer, which also arms the queue if no caller has polled. */
+void nic_arm_unless_polled(struct poll_owner *poll_owner, struct ibv_cq *cq);
 
 /* Arms a new completion queue, or logs why it cannot. */
 bool nic_arm_cq(struct ibv_cq *cq);

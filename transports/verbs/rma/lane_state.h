@@ -17,8 +17,8 @@
 #define FARSIDE_VERBS_LANE_STATE_H
 
 #include "lib/util/spinlock.h"
+#include "transports/common/poll_owner.h"
 #include "transports/verbs/control/verbs_peer.h"
-#include "transports/verbs/nic/poll_owner.h"
 #include "transports/verbs/nic/work_request.h"
 #include "transports/verbs/rma/notifier.h"
 #include "transports/verbs/rma/pending_writes.h"

@@ -4,7 +4,7 @@
 
 #include "common/clock.h"
 #include "lib/util/spinlock.h"
-#include "transports/verbs/nic/poll_owner.h"
+#include "transports/common/poll_owner.h"
 
 enum {
     RECEIVES_WANTED = 4095, /* providers add one and round up to a power of two */
@@ -120,7 +120,7 @@ static void serve(struct progress_task *task)
         progress_schedule(task, MILLISECOND);
         return;
     }
-    poll_owner_arm(&notifier.poll_owner, notifier.cq);
+    nic_arm_unless_polled(&notifier.poll_owner, notifier.cq);
     bool is_empty = poll_all();
     spinlock_unlock(&notifier.spinlock);
     if (!is_empty)

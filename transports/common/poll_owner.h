@@ -1,10 +1,14 @@
 /* Poll ownership of a completion queue. While the program's threads (callers) poll the queue, it
  * stays unarmed, which saves an interrupt and a thread switch for each completion. The progress
  * thread then checks on a timer, and takes over if they have stopped without releasing it. */
-#ifndef FARSIDE_VERBS_POLL_OWNER_H
-#define FARSIDE_VERBS_POLL_OWNER_H
+#ifndef FARSIDE_POLL_OWNER_H
+#define FARSIDE_POLL_OWNER_H
 
-#include "transports/verbs/nic/nic.h"
+#include "common/clock.h"
+#include "lib/progress/progress_thread.h"
+
+/* How long completions may wait after a caller has stopped polling. */
+#define POLL_TAKEOVER_DELAY (500 * MICROSECOND)
 
 /* All zeros but the task's `run` at first. */
 struct poll_owner {
@@ -22,8 +26,6 @@ static inline void poll_owner_note_poll(struct poll_owner *poll_owner)
 
 /* For the task, before it polls: starts the timer if callers have polled. */
 bool poll_owner_defer(struct poll_owner *poll_owner);
-/* The same, but arms the queue if no caller has polled. */
-void poll_owner_arm(struct poll_owner *poll_owner, struct ibv_cq *cq);
 /* For a caller that is about to sleep: has the progress thread take over at once. */
 void poll_owner_release(struct poll_owner *poll_owner);
 

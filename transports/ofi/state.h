@@ -1,0 +1,165 @@
+/* The state of the transport, of its peers and of its lanes.
+ *
+ * Locks are taken in this order: `receive_lock`, `key_lock`, `lock`, the companion's links. Upcalls
+ * are made with the first alone. All fields are under `lock`, unless they say otherwise. */
+#ifndef FARSIDE_OFI_STATE_H
+#define FARSIDE_OFI_STATE_H
+
+#include "common/buffer.h"
+#include "lib/util/spinlock.h"
+#include "transports/common/poll_owner.h"
+#include "transports/ofi/endpoint.h"
+#include "transports/ofi/wire.h"
+
+enum ofi_operation_kind {
+    OFI_WRITE,
+    OFI_READ,
+    OFI_COPY, /* a write in a record */
+    OFI_COMMAND,
+    /* These wait for earlier operations, and later RDMA may pass them. */
+    OFI_NOTIFY,
+    OFI_COUNT_READS,
+    OFI_NOTIFY_HERE,
+    OFI_COMPLETE,
+};
+
+/* One step of a request. */
+struct ofi_operation {
+    struct post_context context;
+    struct list_node node;
+    enum ofi_operation_kind kind;
+    struct ofi_link *link; /* NULL once it is dropped */
+    uint64_t serial;
+    uint64_t position; /* in the stream, that it waits for */
+    bool has_position;
+    bool is_posted; /* the provider has it */
+    bool is_done;
+    bool adds;
+    gaspi_notification_id_t id;
+    gaspi_notification_t value;
+    struct key *key;
+    const struct region *region;
+    size_t local_offset, remote_offset, size;
+    struct completion *completion;
+    struct command *command;
+    size_t parts, replies; /* so far */
+    uint64_t dropped_at;
+};
+
+/* One queue's requests to one peer. */
+struct ofi_link {
+    struct ofi_lane *lane;
+    struct ofi_peer *peer;
+    uint64_t end;  /* of its last record */
+    bool is_clear; /* it is busy, and a new record would have to wait for nothing */
+    bool is_busy, is_listed;
+    struct ofi_link *next_listed, *next_of_peer;
+    struct list backlog, started; /* of operations, each in order */
+    uint64_t serial;              /* of the last one */
+    unsigned transfers;           /* that have started */
+    unsigned barriers;            /* operations that have started, and that no record may pass */
+    size_t awaited_bytes;         /* of replies */
+    /* A flush waits for the operations up to its serial, and then for its position. */
+    enum { FLUSH_NONE, FLUSH_AWAITS_SERIAL, FLUSH_AWAITS_POSITION } flush;
+    uint64_t flush_mark;
+};
+
+struct ofi_lane {
+    struct lane lane;
+    struct ofi_link *listed; /* includes all that are busy */
+    size_t busy_links, flushing_links;
+    struct completion *flush;
+};
+
+struct ofi_peer {
+    struct peer_entry entry;
+    struct ofi_link *links[LANE_COUNT], *first_link;
+    bool has_address, is_due, is_unflushed, wants_ack, has_said_goodbye;
+    fi_addr_t address;
+    uint64_t token;
+    struct list_node due_node, unflushed_node;
+
+    /* The stream to the peer, as positions. `unacked` has its bytes from `acked` to `end`. What is
+     * *transmitted* needs this process no more, and what is *detoured* is with the companion. */
+    struct buffer unacked;
+    uint64_t acked, transmitted, sent, detoured, end;
+    uint64_t asked;                  /* an acknowledgement up to here is coming */
+    uint64_t data_end, requests_end; /* of the last record with data, and the last of any lane */
+    uint64_t flush_end;              /* that the remote flush waits for, or 0 */
+    uint64_t fast_limit;             /* up to which a write's fast path may add records */
+    struct list sends, departures;   /* of packet buffers, and of messages with a completion */
+    unsigned send_count, unfinished_writes;
+
+    /* The stream from the peer. The first three are under the receive lock alone. */
+    struct buffer unparsed;
+    struct list early_packets;
+    bool is_postponed;
+    _Atomic uint64_t applied;
+    uint64_t told, ack_due;
+    bool is_heard; /* it then owes this rank a goodbye */
+
+    /* See liveness.h. */
+    uint64_t moves, moves_at_tick;
+    unsigned stalled_ticks, answers;
+    bool is_probed;
+    int last_error;
+    bool has_failed_transfer;
+    bool has_verdict; /* this and the next three are for the progress thread alone */
+    enum peer_report verdict;
+    char *cause;
+    unsigned verdict_delays;
+};
+
+extern INTERNAL struct ofi {
+    struct spinlock lock;
+    struct peer_table peers;
+    const struct transport_host *host;
+    struct transport *transport;
+    struct ofi_lane *lanes[LANE_COUNT];
+    struct list due;     /* peers with something to send or to finish */
+    struct list dropped; /* operations that the provider still has */
+    struct list spare_operations;
+    size_t spare_count;
+    struct list unflushed; /* peers whose `requests_end` may not be acknowledged */
+    _Atomic bool has_unflushed;
+    struct completion *remote_flush;
+    size_t flushing_peers;
+    bool is_task_due; /* the task's timer has been set since it last ran */
+    _Atomic bool is_shut, has_left;
+    _Atomic bool awaits_fence; /* a recalled key is still in use */
+    struct poll_owner poll_owner;
+
+    pthread_mutex_t receive_lock, key_lock;
+    struct key_exchange keys;
+    uint64_t token;
+    struct list_node *_Atomic detoured_packets; /* a stack */
+    struct progress_task resuming; /* continues postponed streams, and carries verdicts out */
+} ofi;
+
+#define OFI_PEERS_FOR_EACH(item) PEER_TABLE_FOR_EACH (item, &ofi.peers, struct ofi_peer)
+
+static inline void ofi_lock(void)
+{
+    spinlock_lock(&ofi.lock, SIZE_MAX);
+}
+
+static inline void ofi_unlock(void)
+{
+    spinlock_unlock(&ofi.lock);
+}
+
+/* For the progress thread, which must not wait for a thread that a signal handler has interrupted.
+ */
+static inline bool ofi_lock_unless_stuck(void)
+{
+    return spinlock_lock(&ofi.lock, 2);
+}
+
+static inline void ofi_make_due(struct ofi_peer *peer)
+{
+    if (!peer->is_due)
+        list_append(&ofi.due, &peer->due_node);
+    peer->is_due = true;
+}
+
+#endif
