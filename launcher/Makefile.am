@@ -102,6 +102,8 @@ liblauncher_la_SOURCES = \
 	launcher/plan/plan_make.h \
 	launcher/plan/preload.c \
 	launcher/plan/preload.h \
+	launcher/plan/slingshot.c \
+	launcher/plan/slingshot.h \
 	launcher/plan/slurm.c \
 	launcher/plan/slurm.h \
 	launcher/pmi/kvs.c \

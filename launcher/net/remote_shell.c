@@ -9,6 +9,7 @@
 
 #include "common/common.h"
 #include "common/fd.h"
+#include "launcher/plan/slingshot.h"
 #include "launcher/util/argv.h"
 #include "launcher/util/fatal.h"
 #include "launcher/util/rlimits.h"
@@ -58,8 +59,8 @@ static void add_srun(char ***words)
 }
 
 /* Drops the variables that make srun alter the agent's output, give it only one task's CPUs or
- * GPUs, or refuse our options. */
-static char **shell_environment(bool is_srun)
+ * GPUs, or refuse our options, and those that name another step's Slingshot service. */
+static char **shell_environment(const struct plan *plan)
 {
     static const char *const harmful[] = {"SLURM_LABELIO=",        "SLURM_UNBUFFEREDIO=",
                                           "SLURM_EXACT=",          "SLURM_CPUS_PER_TASK=",
@@ -68,16 +69,19 @@ static char **shell_environment(bool is_srun)
                                           "SLURM_CPUS_PER_GPU=",   "SLURM_GPUS=",
                                           "SLURM_GPUS_PER_TASK=",  "SLURM_GPUS_PER_SOCKET=",
                                           "SLURM_GPU_BIND=",       "SLURM_TRES_BIND=",
-                                          "SLURM_DEBUG=",          NULL};
+                                          "SLURM_DEBUG=",          "SLINGSHOT_VNIS=",
+                                          "SLINGSHOT_SVC_IDS=",    "SLINGSHOT_DEVICES=",
+                                          "SLINGSHOT_TCS=",        NULL};
     char **variables = argv_new();
     size_t count = 0;
     for (char **variable = environ; *variable; variable++)
         if (!argv_has_prefix_of(harmful, *variable))
             argv_append(&variables, &count, *variable);
-    if (is_srun) {
-        argv_append(&variables, &count, SRUN_KEEPS_STEP "=0");
+    if (*plan->remote_shell)
+        return variables;
+    argv_append(&variables, &count, SRUN_KEEPS_STEP "=0");
+    if (plan->vni == VNI_NONE)
         argv_append(&variables, &count, SRUN_TAKES_NODE "=1");
-    }
     return variables;
 }
 
@@ -96,7 +100,7 @@ static _Noreturn void become_shell(char **words, char **variables, const int str
           "cannot run %s to reach other hosts: %m; install it, or set GASPI_REMOTE_SHELL", *words);
 }
 
-static pid_t run(char **words, bool is_srun, int streams[3])
+static pid_t run(char **words, const struct plan *plan, int streams[3])
 {
     int theirs[3];
     bool has_pipes = true;
@@ -108,7 +112,7 @@ static pid_t run(char **words, bool is_srun, int streams[3])
     }
     pid_t process = -1;
     if (has_pipes) {
-        char **variables = shell_environment(is_srun);
+        char **variables = shell_environment(plan);
         process = fork();
         if (process == 0)
             become_shell(words, variables, theirs);
@@ -126,6 +130,7 @@ pid_t remote_shell_start(const struct plan *plan, unsigned host, const char *opt
 {
     char **words = argv_new();
     char *command = NULL;
+    char *network = slingshot_srun_option(plan);
     char gpus[32];
     if (*plan->remote_shell) {
         for (char **word = plan->remote_shell; *word; word++)
@@ -138,12 +143,15 @@ pid_t remote_shell_start(const struct plan *plan, unsigned host, const char *opt
         (void)snprintf(gpus, sizeof gpus, "--gpus=%u", plan->gpu_counts[host]);
         if (plan->gpu_counts[host] > 0)
             argv_add(&words, gpus);
+        if (network)
+            argv_add(&words, network);
         argv_add(&words, "--nodelist");
         argv_add(&words, plan->hosts[host]);
         argv_add(&words, plan->launcher);
         argv_add(&words, option);
     }
-    pid_t process = run(words, !*plan->remote_shell, streams);
+    pid_t process = run(words, plan, streams);
+    free(network);
     free(command);
     free(words);
     return process;

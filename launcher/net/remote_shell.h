@@ -13,7 +13,8 @@
 /* srun kills its job step when the connection of its streams is reset, unless this variable, which
  * it sets itself for --pty, is there (step_launch_notify_io_failure in Slurm). */
 #define SRUN_KEEPS_STEP "SLURM_PTY_PORT"
-/* From Slurm 23.11 on, this gives a step all that the job has on its node, GPUs included. */
+/* From Slurm 23.11 on, this gives a step all that the job has on its node, GPUs included. But
+ * Slurm ignores the --network of such a step (_build_ext_launcher_step). */
 #define SRUN_TAKES_NODE "SLURM_EXTERNAL_LAUNCHER"
 
 /* Gives our ends of the shell's standard streams. It gets a session of its own, away from the

@@ -11,6 +11,7 @@
 #include "launcher/node/cpu_masks.h"
 #include "launcher/plan/plan.h"
 #include "launcher/plan/preload.h"
+#include "launcher/plan/slingshot.h"
 #include "launcher/pmix/server.h"
 #include "launcher/util/fatal.h"
 #include "launcher/util/variables.h"
@@ -52,6 +53,8 @@ void environment_prepare(const char *directory)
     for (char **variable = environ; *variable; variable++)
         if (!server_is_foreign_variable(*variable))
             set_default(must_have(strdup(*variable)));
+    if (job_plan->vni == VNI_OF_JOB)
+        set(slingshot_job_vni_variable());
     for (char **variable = job_plan->variables; *variable; variable++)
         set(must_have(strdup(*variable)));
 

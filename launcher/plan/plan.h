@@ -15,6 +15,9 @@ enum { HEAD_NODE = 0 };
 /* The three pipes of a child's remote shell, and one more while that is started. */
 enum { DESCRIPTORS_PER_CHILD = 4 };
 
+/* The Slingshot VNI that the ranks use; see slingshot.h. */
+enum vni { VNI_NONE, VNI_OF_STEP, VNI_OF_JOB };
+
 /* Lists of texts end with NULL. */
 struct plan {
     /* plan_pack copies the members before `host_of` as they lie. */
@@ -28,6 +31,7 @@ struct plan {
     unsigned is_in_allocation; /* so a signal to an agent is the batch system's to the job */
     enum bind_to bind_to;
     enum on_failure on_failure;
+    enum vni vni;
 
     unsigned *host_of;    /* by rank */
     char **hosts;         /* the first is gaspi_run's own, even if it has no ranks */

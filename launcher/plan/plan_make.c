@@ -12,6 +12,7 @@
 #include "common/settings.h"
 #include "launcher/plan/job_tag.h"
 #include "launcher/plan/placement.h"
+#include "launcher/plan/slingshot.h"
 #include "launcher/plan/slurm.h"
 #include "launcher/util/argv.h"
 #include "launcher/util/fatal.h"
@@ -34,15 +35,18 @@ static unsigned choose_fan_out(void)
     return (unsigned)smaller(number_setting(SETTING_LAUNCH_FAN_OUT), most);
 }
 
+/* "" if the user names none. */
+static const char *users_remote_shell(void)
+{
+    const char *setting = getenv(setting_definitions[SETTING_REMOTE_SHELL].name);
+    return setting ? setting + strspn(setting, " \t") : "";
+}
+
 static char **choose_remote_shell(bool is_in_slurm)
 {
-    const struct setting_definition *definition = &setting_definitions[SETTING_REMOTE_SHELL];
-    const char *setting = getenv(definition->name);
-    char **words = argv_split(setting ? setting : "", " \t");
-    if (*words || is_in_slurm)
-        return words;
-    free(words);
-    return argv_split(definition->fallback, " ");
+    if (*users_remote_shell() || is_in_slurm)
+        return argv_split(users_remote_shell(), " \t");
+    return argv_split(setting_definitions[SETTING_REMOTE_SHELL].fallback, " ");
 }
 
 static char **collect_variables(const struct cmd_line *options)
@@ -172,6 +176,9 @@ void plan_make(const struct cmd_line *options, struct plan *plan)
     bool is_in_slurm = placement_choose(options, plan);
     if (plan->debug)
         check_debugged_rank(plan);
+    if ((is_in_slurm || (plan->host_count == 1 && slurm_is_present())) && plan->app_count > 0 &&
+        !*users_remote_shell())
+        slingshot_plan(plan);
     plan->has_signal_step = plan->host_count == 1 && plan->app_count > 0 && add_signal_step(plan);
     if (plan->host_count > 1 || plan->changes_directory)
         plan->working_directory = name_working_directory(options->working_directory);
@@ -179,7 +186,8 @@ void plan_make(const struct cmd_line *options, struct plan *plan)
         argv_add(&plan->variables, must_format("PWD=%s", plan->working_directory));
     if (plan->host_count == 1)
         return;
-    plan->remote_shell = choose_remote_shell(is_in_slurm || plan->has_signal_step);
+    plan->remote_shell =
+        choose_remote_shell(is_in_slurm || plan->has_signal_step || plan->vni != VNI_NONE);
     plan->gpu_counts = must_have(calloc(plan->host_count + 1, sizeof *plan->gpu_counts));
     if (!*plan->remote_shell && !plan->has_signal_step)
         slurm_count_gpus(plan->hosts + 1, plan->gpu_counts + 1);

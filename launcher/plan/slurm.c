@@ -26,7 +26,7 @@ const char *slurm_batch_node(void)
 }
 
 /* The lines that it prints, for free. */
-static char **ask_scontrol(char *const command[])
+static char **run_scontrol(char *const command[], int *status)
 {
     int ends[2];
     must(pipe2(ends, O_CLOEXEC), "make a pipe");
@@ -47,10 +47,16 @@ static char **ask_scontrol(char *const command[])
         must_add(&text, bytes, (size_t)size);
     must_add(&text, "", 1);
     close(ends[0]);
-    int status = 0;
-    waitpid(process, &status, 0);
+    waitpid(process, status, 0);
     char **lines = argv_split(text.bytes, "\n");
     buffer_free(&text);
+    return lines;
+}
+
+static char **ask_scontrol(char *const command[])
+{
+    int status = 0;
+    char **lines = run_scontrol(command, &status);
     if (status != 0 || !*lines)
         fatal(STATUS_FAILURE, "`scontrol show %s` cannot describe the Slurm allocation",
               command[2]);
@@ -171,4 +177,24 @@ void slurm_count_gpus(char **hosts, unsigned *counts)
         note_gpus(*line, &table);
     free(lines);
     hdestroy_r(&table);
+}
+
+/* From lines such as "SwitchType    = switch/none"; "" if none has the name. */
+static const char *config_value(char **lines, const char *name)
+{
+    size_t length = strlen(name);
+    for (; *lines; lines++)
+        if (strcspn(*lines, " =") == length && strncmp(*lines, name, length) == 0)
+            return *lines + length + strspn(*lines + length, " =");
+    return "";
+}
+
+char *slurm_slingshot_parameters(void)
+{
+    char **lines = run_scontrol((char *[]){"scontrol", "show", "config", NULL}, NULL);
+    char *parameters = NULL;
+    if (strstr(config_value(lines, "SwitchType"), "hpe_slingshot"))
+        parameters = must_have(strdup(config_value(lines, "SwitchParameters")));
+    free(lines);
+    return parameters;
 }

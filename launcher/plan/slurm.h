@@ -17,5 +17,8 @@ bool slurm_claim_hosts(char **hosts);
 /* Fills in the job's GPUs on each of these hosts, unless it has asked for them by node. A step
  * would otherwise repeat the job's request, for its one task or its one host. */
 void slurm_count_gpus(char **hosts, unsigned *counts);
+/* The site's SwitchParameters, allocated; NULL unless Slurm manages a Slingshot network, and also
+ * if scontrol cannot tell. */
+char *slurm_slingshot_parameters(void);
 
 #endif

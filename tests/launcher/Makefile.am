@@ -8,6 +8,7 @@ launcher_scripts = \
 	tests/launcher/placing.sh \
 	tests/launcher/sandboxes.sh \
 	tests/launcher/signals.sh \
+	tests/launcher/slingshot.sh \
 	tests/launcher/starting.sh \
 	tests/launcher/stuck.sh
 
