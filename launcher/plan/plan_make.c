@@ -1,5 +1,6 @@
 #include "launcher/plan/plan_make.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,14 +50,29 @@ static char **choose_remote_shell(bool is_in_slurm)
     return argv_split(setting_definitions[SETTING_REMOTE_SHELL].fallback, " ");
 }
 
+/* libfabric's psm3 and opx providers keep jobs apart by a UUID. It is not made from the job's name,
+ * which is a secret, as opx names shared memory by it. */
+static void add_fabric_uuids(char ***variables, size_t *count)
+{
+    uint64_t bits[2];
+    must(random_fill(bits, sizeof bits) ? 0 : -1, "get random bytes");
+    char *digits = must_format("%016" PRIx64 "%016" PRIx64, bits[0], bits[1]);
+    argv_append(variables, count, must_format("FI_OPX_UUID=%s", digits));
+    argv_append(variables, count,
+                must_format("FI_PSM3_UUID=%.8s-%.4s-%.4s-%.4s-%s", digits, digits + 8, digits + 12,
+                            digits + 16, digits + 20));
+    free(digits);
+}
+
 static char **collect_variables(const struct cmd_line *options)
 {
     static const char *const forwarded[] = {
-        "GASPI_", "OMPI_MCA_",        "OMP_",         "KMP_AFFINITY=",
-        "PATH=",  "LD_LIBRARY_PATH=", "FI_PROVIDER=", "SLURM_CPUS_PER_TASK=",
+        "GASPI_", "OMPI_MCA_",        "OMP_", "KMP_AFFINITY=",
+        "PATH=",  "LD_LIBRARY_PATH=", "FI_",  "SLURM_CPUS_PER_TASK=",
         NULL};
     char **variables = argv_new();
     size_t count = 0;
+    add_fabric_uuids(&variables, &count); /* first, so that the user's win */
     struct variables own = {0};
     for (char **variable = environ; *variable; variable++) {
         if (strchr(*variable, '=') && !variables_find(&own, *variable))

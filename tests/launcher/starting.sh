@@ -55,6 +55,22 @@ test_variables() {
     holds out 1
 }
 
+test_uuids_for_libfabric() {
+    unset FI_PSM3_UUID FI_OPX_UUID
+    printf '%s\n' localhost other.invalid >hosts
+    printf '%s\n' '#!/bin/sh' 'unset FI_OPX_UUID; exec sh -c "$2"' >login
+    chmod +x login
+    export GASPI_REMOTE_SHELL=$PWD/login
+    for _ in 1 2; do
+        run 0 -m hosts sh -c 'echo $FI_PSM3_UUID $FI_OPX_UUID'
+        uniq out >>uuids
+    done
+    same "$(wc -l <uuids)" 2
+    same "$(uniq uuids | grep -cxE '[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12} [0-9a-f]{32}')" 2
+    FI_OPX_UUID=1 run 0 -m hosts -x FI_PSM3_UUID=2 sh -c 'echo $FI_OPX_UUID $FI_PSM3_UUID'
+    holds out '1 2' '1 2'
+}
+
 test_exported_variables() {
     KEPT=old run 0 -n 1 -x 'NEW=a b=c' -x KEPT -x UNSET -x GASPI_RANK=9 \
         sh -c 'echo "$NEW,$KEPT,${UNSET-unset},$GASPI_RANK"'
