@@ -14,6 +14,7 @@ EXTRA_DIST += \
 	benchmarks/crowd benchmarks/crowd.c \
 	benchmarks/launch \
 	benchmarks/launch-growth \
+	benchmarks/ofi.py \
 	benchmarks/plot \
 	benchmarks/programs \
 	benchmarks/wide benchmarks/wide.c benchmarks/wide_gaspi.h benchmarks/wide_mpi.h \
