@@ -1,5 +1,6 @@
 #include "launcher/plan/plan_make.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 #include "common/settings.h"
 #include "launcher/plan/job_tag.h"
 #include "launcher/plan/placement.h"
+#include "launcher/plan/slingshot.h"
 #include "launcher/plan/slurm.h"
 #include "launcher/util/argv.h"
 #include "launcher/util/fatal.h"
@@ -34,25 +36,43 @@ static unsigned choose_fan_out(void)
     return (unsigned)smaller(number_setting(SETTING_LAUNCH_FAN_OUT), most);
 }
 
+/* "" if the user names none. */
+static const char *users_remote_shell(void)
+{
+    const char *setting = getenv(setting_definitions[SETTING_REMOTE_SHELL].name);
+    return setting ? setting + strspn(setting, " \t") : "";
+}
+
 static char **choose_remote_shell(bool is_in_slurm)
 {
-    const struct setting_definition *definition = &setting_definitions[SETTING_REMOTE_SHELL];
-    const char *setting = getenv(definition->name);
-    char **words = argv_split(setting ? setting : "", " \t");
-    if (*words || is_in_slurm)
-        return words;
-    free(words);
-    return argv_split(definition->fallback, " ");
+    if (*users_remote_shell() || is_in_slurm)
+        return argv_split(users_remote_shell(), " \t");
+    return argv_split(setting_definitions[SETTING_REMOTE_SHELL].fallback, " ");
+}
+
+/* libfabric's psm3 and opx providers keep jobs apart by a UUID. It is not made from the job's name,
+ * which is a secret, as opx names shared memory by it. */
+static void add_fabric_uuids(char ***variables, size_t *count)
+{
+    uint64_t bits[2];
+    must(random_fill(bits, sizeof bits) ? 0 : -1, "get random bytes");
+    char *digits = must_format("%016" PRIx64 "%016" PRIx64, bits[0], bits[1]);
+    argv_append(variables, count, must_format("FI_OPX_UUID=%s", digits));
+    argv_append(variables, count,
+                must_format("FI_PSM3_UUID=%.8s-%.4s-%.4s-%.4s-%s", digits, digits + 8, digits + 12,
+                            digits + 16, digits + 20));
+    free(digits);
 }
 
 static char **collect_variables(const struct cmd_line *options)
 {
     static const char *const forwarded[] = {
-        "GASPI_", "OMPI_MCA_",        "OMP_",         "KMP_AFFINITY=",
-        "PATH=",  "LD_LIBRARY_PATH=", "FI_PROVIDER=", "SLURM_CPUS_PER_TASK=",
+        "GASPI_", "OMPI_MCA_",        "OMP_", "KMP_AFFINITY=",
+        "PATH=",  "LD_LIBRARY_PATH=", "FI_",  "SLURM_CPUS_PER_TASK=",
         NULL};
     char **variables = argv_new();
     size_t count = 0;
+    add_fabric_uuids(&variables, &count); /* first, so that the user's win */
     struct variables own = {0};
     for (char **variable = environ; *variable; variable++) {
         if (strchr(*variable, '=') && !variables_find(&own, *variable))
@@ -172,6 +192,9 @@ void plan_make(const struct cmd_line *options, struct plan *plan)
     bool is_in_slurm = placement_choose(options, plan);
     if (plan->debug)
         check_debugged_rank(plan);
+    if ((is_in_slurm || (plan->host_count == 1 && slurm_is_present())) && plan->app_count > 0 &&
+        !*users_remote_shell())
+        slingshot_plan(plan);
     plan->has_signal_step = plan->host_count == 1 && plan->app_count > 0 && add_signal_step(plan);
     if (plan->host_count > 1 || plan->changes_directory)
         plan->working_directory = name_working_directory(options->working_directory);
@@ -179,7 +202,8 @@ void plan_make(const struct cmd_line *options, struct plan *plan)
         argv_add(&plan->variables, must_format("PWD=%s", plan->working_directory));
     if (plan->host_count == 1)
         return;
-    plan->remote_shell = choose_remote_shell(is_in_slurm || plan->has_signal_step);
+    plan->remote_shell =
+        choose_remote_shell(is_in_slurm || plan->has_signal_step || plan->vni != VNI_NONE);
     plan->gpu_counts = must_have(calloc(plan->host_count + 1, sizeof *plan->gpu_counts));
     if (!*plan->remote_shell && !plan->has_signal_step)
         slurm_count_gpus(plan->hosts + 1, plan->gpu_counts + 1);
