@@ -138,10 +138,10 @@ static void report_unless_local(gaspi_rank_t rank, enum peer_report report, cons
 
 static void report_as_companion(gaspi_rank_t rank, enum peer_report report, const char *cause)
 {
-    if (report_is_loss(report) && route_to(rank) == accompanied)
-        accompanied->take_loss(rank, report, cause);
-    else
+    if (route_to(rank) != accompanied || report == REPORT_SILENT_HOST || report == REPORT_NO_ANSWER)
         report_to_core(rank, report, cause);
+    else if (report != REPORT_LOST_REQUEST) /* it has carried no request */
+        accompanied->take_loss(rank, report, cause);
 }
 
 static void deliver_as_companion(gaspi_rank_t sender, const void *message, size_t size, int file)

@@ -106,11 +106,6 @@ enum peer_report {
     REPORT_NO_ANSWER,   /* its host does not answer an attempt to connect */
 };
 
-static inline bool report_is_loss(enum peer_report report)
-{
-    return report <= REPORT_DEAD;
-}
-
 /* Where a peer listens, as that transport published it. */
 struct contact {
     struct secret secret; /* known to the job alone; whoever connects must prove to know it */

@@ -193,6 +193,10 @@ static void a_read_of_protected_memory_ends(void)
 {
     uint8_t *bound = mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     EXPECT(bound != MAP_FAILED);
+    /* libfabric's tcp tells neither end of the fault, so it looks like an outage of the fabric. */
+    const char *transport = getenv("GASPI_TRANSPORT");
+    if (transport && strcmp(transport, "ofi") == 0)
+        setenv("GASPI_HOST_TIMEOUT", "3", 1);
     start(NULL);
     fill(bound, MIB, me);
     OK(gaspi_segment_use(0, bound, MIB, ALL, BLOCK, 0));

@@ -39,7 +39,9 @@ static char *add_record(struct ofi_link *link, struct record_head head)
     link->end = peer->requests_end = peer->end;
     if (head.type == RECORD_WRITE || head.type == RECORD_COMMAND)
         peer->data_end = peer->end;
-    if (!peer->is_unflushed) {
+    /* The library follows each of its own writes with a message, which is all the order it needs.
+     */
+    if (!peer->is_unflushed && link->lane->lane.queue != LIBRARY_QUEUE) {
         list_append(&ofi.unflushed, &peer->unflushed_node);
         peer->is_unflushed = ofi.has_unflushed = true;
     }
@@ -158,7 +160,7 @@ static enum start start_transfer(struct ofi_operation *operation)
         return MUST_WAIT;
     bool needs_ack = is_write && endpoint.provider.completes_early;
     send_ensure_progress();
-    if (!send_resolve(peer) || (needs_ack && !send_reserve(peer)))
+    if (!send_resolve(peer) || (needs_ack && !send_reserve(peer, sizeof(struct record_head))))
         return MUST_RETRY;
     ssize_t result = post_transfer(operation);
     if (result != 0) {
@@ -168,7 +170,7 @@ static enum start start_transfer(struct ofi_operation *operation)
     operation->is_posted = true;
     link->transfers++;
     link->barriers += is_write && !endpoint.provider.orders_sends;
-    peer->unfinished_writes += is_write;
+    peer->leading_writes += is_write && endpoint.provider.orders_sends;
     if (needs_ack) {
         add_record(link, (struct record_head){.type = RECORD_EMPTY});
         send_is_acked(peer, operation->position = link->end);
@@ -277,8 +279,9 @@ void backlog_on_completion(struct ofi_operation *operation, int error)
         return;
     }
     operation->is_done = true;
-    peer->unfinished_writes -= operation->kind == OFI_WRITE;
+    peer->leading_writes -= operation->kind == OFI_WRITE && endpoint.provider.orders_sends;
     peer->moves++;
+    peer->answers = 0;
     ofi_make_due(peer);
 }
 
@@ -308,13 +311,16 @@ bool backlog_take_reply(struct ofi_link *link, const char *reply, size_t size)
 
 void backlog_drop(struct ofi_link *link, gaspi_return_t status)
 {
+    /* The provider may never give a lost peer's transfers back, but a severed one can still answer.
+     */
+    uint64_t patience = link->peer->entry.loss == REPORT_SEVERED ? ofi.host->silence_limit : SECOND;
     for (struct ofi_operation *operation;
          (operation = ofi_operation_of(
               list_take(link->started.first ? &link->started : &link->backlog)));) {
         if (operation->completion)
             completion_release(operation->completion, status);
         operation->link = NULL;
-        operation->dropped_at = clock_now();
+        operation->awaited_until = clock_now() + patience;
         if (operation->is_posted)
             list_append(&ofi.dropped, &operation->node);
         else

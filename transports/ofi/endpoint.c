@@ -47,6 +47,7 @@ int endpoint_register(struct ofi_registration *registration, void *memory, size_
     }
     *registration = (struct ofi_registration){
         .mr = mr,
+        .is_for_peers = access & FI_REMOTE_WRITE,
         .descriptor = fi_mr_desc(mr),
         .target = {mode & FI_MR_VIRT_ADDR ? (uintptr_t)memory : 0, fi_mr_key(mr)}};
     list_append(&endpoint.registrations, &registration->node);
@@ -66,7 +67,17 @@ void endpoint_deregister(struct ofi_registration *registration)
     registration->mr = NULL;
 }
 
-void endpoint_deregister_all(void)
+void endpoint_shut_out(void)
+{
+    for (struct list_node *node = endpoint.registrations.first, *next; node; node = next) {
+        struct ofi_registration *registration = LIST_ITEM(node, struct ofi_registration, node);
+        next = node->next;
+        if (registration->is_for_peers)
+            endpoint_deregister(registration);
+    }
+}
+
+static void deregister_all(void)
 {
     while (endpoint.registrations.first)
         endpoint_deregister(LIST_ITEM(endpoint.registrations.first, struct ofi_registration, node));
@@ -131,7 +142,8 @@ static int open_cq(void)
     struct fi_cq_attr attributes = {.size = smaller(info->tx_attr->size, 4096) + RECEIVES,
                                     .format = FI_CQ_FORMAT_MSG,
                                     .wait_obj = FI_WAIT_FD};
-    if (fi_cq_open(endpoint.domain, &attributes, &endpoint.cq, NULL) == 0) {
+    if (endpoint.provider.wakes &&
+        fi_cq_open(endpoint.domain, &attributes, &endpoint.cq, NULL) == 0) {
         if (fi_control(&endpoint.cq->fid, FI_GETWAIT, &endpoint.wait_fd) != 0)
             endpoint.wait_fd = -1;
         return 0;
@@ -144,8 +156,10 @@ static int take_address(void)
 {
     struct endpoint_address *address = &endpoint.address;
     size_t size = sizeof address->name - 1;
+    const struct fi_fabric_attr *fabric = endpoint.provider.info->fabric_attr;
+    /* efa has two fabrics, which cannot talk to each other. */
     (void)snprintf(address->provider, sizeof address->provider, "%s",
-                   endpoint.provider.info->fabric_attr->prov_name);
+                   strcmp(fabric->prov_name, "efa") == 0 ? fabric->name : fabric->prov_name);
     address->format = endpoint.provider.info->addr_format;
     int result = fi_getname(&endpoint.ep->fid, address->name, &size);
     endpoint.address_size = offsetof(struct endpoint_address, name) + size;
@@ -157,9 +171,12 @@ static bool succeeds(const char *action, int result)
     const struct fi_info *info = endpoint.provider.info;
     if (result != 0)
         log_line(
-            "cannot use ofi: the provider %s fails to %s on %s: %s; FI_LOG_LEVEL=warn tells more",
+            "cannot use ofi: the provider %s fails to %s on %s: %s; %s",
             info->fabric_attr->prov_name, action, info->domain_attr->name,
-            libfabric.strerror(-result));
+            libfabric.strerror(-result),
+            strcmp(info->fabric_attr->prov_name, "cxi") == 0 && !getenv("SLINGSHOT_VNIS")
+                ? "it has no VNI: start the job by srun, on one node with --network=single_node_vni"
+                : "FI_LOG_LEVEL=warn tells more");
     return result == 0;
 }
 
@@ -189,10 +206,10 @@ void endpoint_close(void)
 {
     /* Regions that are bound to the endpoint must go before it, and others after its requests. */
     if (endpoint.ep && (endpoint.provider.info->domain_attr->mr_mode & FI_MR_ENDPOINT))
-        endpoint_deregister_all();
+        deregister_all();
     if (endpoint.ep)
         fi_close(&endpoint.ep->fid);
-    endpoint_deregister_all();
+    deregister_all();
     void *objects[] = {endpoint.av, endpoint.cq, endpoint.domain, endpoint.fabric};
     for (size_t i = 0; i < COUNT_OF(objects); i++)
         if (objects[i])

@@ -31,6 +31,7 @@ struct ofi_registration {
     struct fid_mr *mr; /* NULL if there is no memory to it, or peers have been shut out */
     void *descriptor;
     struct target target;
+    bool is_for_peers;
     bool is_unused; /* by this rank, since its deletion */
 };
 
@@ -63,7 +64,8 @@ void endpoint_close(void);
 int endpoint_register(struct ofi_registration *registration, void *memory, size_t size,
                       uint64_t access);
 void endpoint_deregister(struct ofi_registration *registration);
-void endpoint_deregister_all(void);
+/* Deregisters all that peers can reach. */
+void endpoint_shut_out(void);
 
 /* NULL without memory. It goes back to `spare_buffers`. */
 struct packet_buffer *endpoint_take_buffer(void);

@@ -5,9 +5,6 @@
 #include "transports/ofi/backlog.h"
 #include "transports/ofi/send.h"
 
-/* The provider may never give a lost peer's transfers back. */
-#define DROPPED_TIME SECOND
-
 #define PEER_LINKS_FOR_EACH(item, peer)                                                            \
     for (struct ofi_link * (item) = (peer)->first_link; (item); (item) = (item)->next_of_peer)
 
@@ -125,7 +122,11 @@ static bool add_transfer(struct list *list, enum opcode opcode, const struct tra
     enum ofi_operation_kind kind = opcode == OPCODE_READ        ? OFI_READ
                                    : transfer->size <= COPY_MAX ? OFI_COPY
                                                                 : OFI_WRITE;
-    size_t most = kind == OFI_COPY ? COPY_MAX : endpoint.provider.info->ep_attr->max_msg_size;
+    /* Each piece that completes shows that the fabric works. */
+    enum { PIECE_MAX = 8 << 20 };
+    size_t most = kind == OFI_COPY
+                      ? COPY_MAX
+                      : smaller(PIECE_MAX, endpoint.provider.info->ep_attr->max_msg_size);
     for (size_t done = 0, size; done < transfer->size; done += size) {
         struct ofi_operation *operation = add(list, kind);
         if (!operation)
@@ -176,8 +177,9 @@ static bool add_operations(struct list *list, const struct request *request)
 /* The next writes may fill the packet, as far as the stream's buffer has room. */
 static void open_fast_path(struct ofi_peer *peer)
 {
+    enum { LEAST_ROOM = 2 << 10 };
     const struct buffer *buffer = &peer->unacked;
-    if (peer->is_unflushed && buffer->memory && buffer->size < UNACKED_MAX)
+    if (peer->is_unflushed && buffer->size < UNACKED_MAX && send_reserve(peer, LEAST_ROOM))
         peer->fast_limit =
             smaller(peer->acked + (buffer->capacity - (size_t)(buffer->bytes - buffer->memory)),
                     peer->end + endpoint.provider.packet_size -
@@ -232,27 +234,30 @@ gaspi_return_t ofi_lane_post(struct lane *base, const struct request *request)
     return status;
 }
 
-gaspi_return_t ofi_lane_write(struct lane *lane, const struct region *local, size_t local_offset,
-                              struct remote_segment *remote, size_t remote_offset, size_t size)
+/* The copy is a call unless the size is a constant. */
+static ALWAYS_INLINE gaspi_return_t write_as(struct lane *lane, const struct region *local,
+                                             size_t local_offset, struct remote_segment *remote,
+                                             size_t remote_offset, size_t size)
 {
     /* Relaxed: attaching the segment has made the entry. */
     struct ofi_peer *peer = (struct ofi_peer *)atomic_load_explicit(
         &ofi.peers.by_rank[remote->rank], memory_order_relaxed);
-    if (LIKELY(size <= COPY_MAX && spinlock_try(&ofi.lock))) {
+    if (LIKELY(spinlock_try(&ofi.lock))) {
         struct ofi_link *link = peer->links[lane->queue];
         uint64_t end = peer->end + sizeof(struct record_head) + size;
         if (LIKELY(end <= peer->fast_limit && link && link->is_clear)) {
-            char *room = peer->unacked.bytes + peer->unacked.size;
-            struct record_head head = {.type = RECORD_WRITE,
-                                       .segment = remote->descriptor.id,
-                                       .size = (uint32_t)size,
-                                       .generation = remote->descriptor.generation,
-                                       .offset = remote_offset};
-            peer->unacked.size += sizeof head + size;
             link->end = peer->end = peer->data_end = peer->requests_end = end;
-            memcpy(room, &head, sizeof head);
+            struct record_head *head = (void *)(peer->unacked.bytes + peer->unacked.size);
+            peer->unacked.size += sizeof *head + size;
+            head->type = RECORD_WRITE;
+            head->segment = remote->descriptor.id;
+            head->queue = 0;
+            head->size = (uint32_t)size;
+            head->generation = remote->descriptor.generation;
+            head->value = 0;
+            head->offset = remote_offset;
             remote_access_begin();
-            copy_bytes(room + sizeof head, local->data + local_offset, size);
+            memcpy(head + 1, local->data + local_offset, size);
             remote_access_end();
             ofi_unlock();
             return GASPI_SUCCESS;
@@ -260,6 +265,23 @@ gaspi_return_t ofi_lane_write(struct lane *lane, const struct region *local, siz
         ofi_unlock();
     }
     return transport_post_write(lane, local, local_offset, remote, remote_offset, size);
+}
+
+static NOINLINE gaspi_return_t write_any(struct lane *lane, const struct region *local,
+                                         size_t local_offset, struct remote_segment *remote,
+                                         size_t remote_offset, size_t size)
+{
+    return size <= COPY_MAX
+               ? write_as(lane, local, local_offset, remote, remote_offset, size)
+               : transport_post_write(lane, local, local_offset, remote, remote_offset, size);
+}
+
+gaspi_return_t ofi_lane_write(struct lane *lane, const struct region *local, size_t local_offset,
+                              struct remote_segment *remote, size_t remote_offset, size_t size)
+{
+    return size == sizeof(uint64_t)
+               ? write_as(lane, local, local_offset, remote, remote_offset, sizeof(uint64_t))
+               : write_any(lane, local, local_offset, remote, remote_offset, size);
 }
 
 void ofi_lane_flush(struct lane *base, struct completion *completion)
@@ -308,12 +330,24 @@ static bool lacks_data(const struct ofi_operation *operation, const void *unused
                      operation->replies < command_count_parts(operation->command, OFI_PART_LIMIT);
 }
 
+static bool notify_here(const struct ofi_operation *operation, const void *unused)
+{
+    (void)unused;
+    if (operation->kind == OFI_NOTIFY_HERE)
+        notification_set(operation->region->notifications, operation->id, operation->value);
+    return false;
+}
+
 void ofi_lanes_drop(struct ofi_peer *peer, const char *cause)
 {
     PEER_LINKS_FOR_EACH(link, peer)
-    if (link->is_busy &&
-        peer_entry_drop_request(&peer->entry, has_operation(link, lacks_data, NULL), cause))
-        *link->lane->lane.has_lost_request = true;
+    {
+        bool has_data = !has_operation(link, lacks_data, NULL);
+        if (has_data) /* so the reads have succeeded */
+            has_operation(link, notify_here, NULL);
+        if (link->is_busy && peer_entry_drop_request(&peer->entry, !has_data, cause))
+            *link->lane->lane.has_lost_request = true;
+    }
     send_drop(peer);
     PEER_LINKS_FOR_EACH(link, peer)
     {
@@ -342,7 +376,7 @@ bool ofi_lanes_need_region(const struct region *region)
 {
     LIST_FOR_EACH (operation, &ofi.dropped, struct ofi_operation, node)
         if (operation->is_posted && operation->region == region &&
-            clock_now() < operation->dropped_at + DROPPED_TIME)
+            clock_now() < operation->awaited_until)
             return true;
     OFI_PEERS_FOR_EACH(peer)
     PEER_LINKS_FOR_EACH(link, peer)

@@ -6,6 +6,7 @@
 
 /* A goodbye that takes longer goes through the companion. */
 #define GOODBYE_DELAY (50 * MILLISECOND)
+#define STUCK_LOCK_TIME (500 * MILLISECOND)
 
 /* An acknowledgement that nobody has asked for comes within one tick. */
 enum { STALLED_TICKS = 3 };
@@ -30,8 +31,11 @@ void ofi_liveness_tick(void)
         if (peer->entry.is_lost)
             continue;
         bool is_waiting = peer->acked < peer->end || ofi_lanes_are_busy(peer);
-        bool has_moved = peer->moves != peer->moves_at_tick;
+        /* Transfers that complete must not hide a packet that is lost. */
+        bool has_moved = peer->acked != peer->acked_at_tick ||
+                         (peer->acked == peer->end && peer->moves != peer->moves_at_tick);
         peer->moves_at_tick = peer->moves;
+        peer->acked_at_tick = peer->acked;
         peer->stalled_ticks = is_waiting && !has_moved ? peer->stalled_ticks + 1 : 0;
         if (!peer->is_probed && (peer->stalled_ticks >= STALLED_TICKS || peer->has_failed_transfer))
             send_detour(peer, PACKET_PROBE);
@@ -39,7 +43,7 @@ void ofi_liveness_tick(void)
             peer->ack_due = larger(peer->ack_due, peer->applied);
             ofi_make_due(peer);
         }
-        if (!is_waiting && !has_moved && peer->unacked.capacity > COPY_MAX) {
+        if (!is_waiting && !has_moved && peer->unacked.capacity > 2 * (size_t)COPY_MAX) {
             buffer_free(&peer->unacked);
             peer->fast_limit = 0;
         }
@@ -47,41 +51,54 @@ void ofi_liveness_tick(void)
     ofi_lanes_serve_due();
 }
 
-static bool say_goodbye(struct ofi_peer *peer)
+static bool say_goodbye(struct ofi_peer *peer, bool is_late)
 {
-    if (!peer->has_said_goodbye && (peer->end || peer->is_heard) &&
-        !(peer->has_said_goodbye = send_add(peer, (struct record_head){.type = RECORD_GOODBYE})))
-        return false;
-    if (send_is_acked(peer, peer->end))
+    /* One that has left waits for the acknowledgement of its own goodbye. */
+    if (peer->entry.is_lost)
+        return peer->entry.loss != REPORT_LEFT || !peer->send_count || is_late;
+    if (!peer->goodbye_end && (peer->end || peer->is_heard)) {
+        if (!send_add(peer, (struct record_head){.type = RECORD_GOODBYE}))
+            return false;
+        peer->goodbye_end = peer->end;
+    }
+    if (send_is_acked(peer, peer->goodbye_end))
         return true;
     ofi_make_due(peer);
-    if (peer->detoured < peer->end && clock_now() > ofi.peers.leaving_since + GOODBYE_DELAY)
+    if (peer->detoured < peer->goodbye_end && is_late && !(peer->is_probed && peer->leading_writes))
         send_detour(peer, PACKET_PROBE);
-    return peer->detoured == peer->end || (peer->is_probed && peer->unfinished_writes);
+    return peer->detoured >= peer->goodbye_end || (is_late && peer->leading_writes);
 }
 
-bool ofi_liveness_leave(enum leave_step step)
+/* A signal handler has interrupted the lock's holder. An empty message binds the companion to say
+ * goodbye in this transport's place. */
+static void delegate_goodbyes(void)
 {
-    bool is_through = true;
-    if (step != LEAVE_DELIVER)
-        peer_table_note_leaving(&ofi.peers);
     OFI_PEERS_FOR_EACH(peer)
-    {
-        if (peer->entry.is_lost) {
-            /* It waits for the acknowledgement of its goodbye. */
-            is_through &= step == LEAVE_DELIVER || peer->entry.loss != REPORT_LEFT ||
-                          !peer->send_count ||
-                          clock_now() > ofi.peers.leaving_since + GOODBYE_DELAY;
-        } else if (step != LEAVE_DELIVER) {
-            is_through &= say_goodbye(peer);
-        } else if (!send_is_acked(peer, peer->requests_end)) {
-            ofi_make_due(peer);
-            is_through = false;
-        }
+    if (!peer->entry.is_lost)
+        transport_post_control(
+            ofi.transport->companion,
+            &(struct request){.opcode = OPCODE_SEND, .rank = peer->entry.rank, .head = ""});
+    ofi.is_delegated = ofi.has_left = true;
+}
+
+bool ofi_liveness_say_goodbye(void)
+{
+    peer_table_note_leaving(&ofi.peers);
+    uint64_t now = clock_now();
+    if (ofi.is_delegated || !ofi_lock_unless_stuck()) {
+        if (!ofi.is_delegated &&
+            now > larger(ofi.peers.leaving_since, ofi.last_goodbye_step) + STUCK_LOCK_TIME)
+            delegate_goodbyes();
+        return ofi.is_delegated;
     }
+    ofi.last_goodbye_step = now;
+    bool is_through = true;
+    OFI_PEERS_FOR_EACH(peer)
+    is_through &= say_goodbye(peer, now > ofi.peers.leaving_since + GOODBYE_DELAY);
     ofi_lanes_serve_due();
-    if (is_through && step != LEAVE_DELIVER)
+    if (is_through)
         ofi.has_left = true;
+    ofi_unlock();
     return is_through;
 }
 
@@ -108,14 +125,14 @@ void ofi_liveness_sever(struct ofi_peer *peer, const char *cause)
 
 /* The peer runs. A failed transfer is then the network's fault, and may have taken effect in part.
  */
-void ofi_liveness_on_answer(struct ofi_peer *peer)
+void ofi_liveness_on_answer(struct ofi_peer *peer, bool is_postponed)
 {
     ofi_lock();
     peer->is_probed = false;
     peer->stalled_ticks = 0;
-    bool has_failed =
-        peer->has_failed_transfer ||
-        (uint64_t)++peer->answers * STALLED_TICKS * OFI_TICK > ofi.host->silence_limit;
+    peer->answers = is_postponed ? 0 : peer->answers + 1;
+    bool has_failed = peer->is_probed_since_failure ||
+                      (uint64_t)peer->answers * STALLED_TICKS * OFI_TICK > ofi.host->silence_limit;
     int error = peer->last_error ? peer->last_error : FI_ETIMEDOUT;
     ofi_unlock();
     if (!has_failed)

@@ -10,13 +10,13 @@
 
 /* With the lock: probes, sends the acknowledgements that nobody has asked for, and frees memory. */
 void ofi_liveness_tick(void);
-/* With the lock: LEAVE_DELIVER and LEAVE_GOODBYE. */
-bool ofi_liveness_leave(enum leave_step step);
+/* LEAVE_GOODBYE. True once each goodbye is acknowledged, or left to the companion. */
+bool ofi_liveness_say_goodbye(void);
 
 /* These are called with the receive lock alone, and make upcalls. */
 void ofi_liveness_lose(struct ofi_peer *peer, enum peer_report loss, const char *cause);
 /* Loses the peer, and has it do likewise. */
 void ofi_liveness_sever(struct ofi_peer *peer, const char *cause);
-void ofi_liveness_on_answer(struct ofi_peer *peer);
+void ofi_liveness_on_answer(struct ofi_peer *peer, bool is_postponed);
 
 #endif

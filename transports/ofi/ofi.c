@@ -122,12 +122,13 @@ static gaspi_return_t ofi_open(struct transport *transport, void *address, size_
     bool is_open = libfabric_call_guarded(open_endpoint);
     if (is_quiet)
         log_capture(NULL, 0);
-    if (is_open && !(is_open = peer_table_open(&ofi.peers) && ofi_polling_start()))
-        log_line("cannot prepare ofi: %m; %s", resource_remedy(errno));
+    if (is_open && !(is_open = peer_table_open(&ofi.peers)))
+        out_of_memory("the table of peers");
     if (!is_open) {
         ofi_close(transport);
         return GASPI_ERR_DEVICE;
     }
+    ofi_polling_start();
     memcpy(address, &endpoint.address, *size = endpoint.address_size);
     if (host->config->net_info || host->config->dev_config.params.ofi.provider_info) {
         provider_describe(&endpoint.provider, text, sizeof text);
@@ -262,16 +263,15 @@ static bool ofi_act(struct transport *transport, gaspi_rank_t rank, enum peer_ac
 
 static bool ofi_leave(struct transport *transport, enum leave_step step)
 {
+    enum { SHUT_OUT_NAPS = 2000 };
     (void)transport;
-    if (step == LEAVE_SHUT_OUT)
-        ofi.is_shut = true;
-    if (!ofi_lock_unless_stuck())
-        return step == LEAVE_SHUT_OUT;
-    if (step == LEAVE_SHUT_OUT)
-        endpoint_deregister_all();
-    bool is_through = ofi.is_shut || ofi_liveness_leave(step);
-    ofi_unlock();
-    return is_through;
+    if (step != LEAVE_SHUT_OUT)
+        return step == LEAVE_DELIVER || ofi.is_shut || ofi_liveness_say_goodbye();
+    if (!atomic_exchange(&ofi.is_shut, true) && spinlock_lock(&ofi.lock, SHUT_OUT_NAPS)) {
+        endpoint_shut_out();
+        ofi_unlock();
+    }
+    return true;
 }
 
 const struct transport ofi_transport = {

@@ -106,6 +106,18 @@ static bool try_lock_both(void)
     return false;
 }
 
+/* With the lock. Setting the timer takes a fraction of the time that the progress thread's check
+ * would. */
+static void postpone_takeover(void)
+{
+    static uint64_t postponed;
+    uint64_t now = clock_now();
+    if (ofi.poll_owner.is_left_to_callers && now - postponed > POLL_TAKEOVER_DELAY * 3 / 4) {
+        postponed = now;
+        progress_postpone(&ofi.poll_owner.task, POLL_TAKEOVER_DELAY);
+    }
+}
+
 bool ofi_polling_receive(void)
 {
     int cancel_state = cancel_disable();
@@ -113,25 +125,32 @@ bool ofi_polling_receive(void)
     if (try_lock_both()) {
         poll_owner_note_poll(&ofi.poll_owner);
         has_moved = poll_once();
+        if (!has_moved)
+            postpone_takeover();
         unlock_both();
     }
     cancel_restore(cancel_state);
     return has_moved;
 }
 
+/* Even without events to wait for, a watched descriptor costs the kernel work for each packet. */
 static void set_watching(bool is_watching)
 {
-    if (endpoint.wait_fd >= 0 && polling.is_watching != is_watching)
-        progress_change(endpoint.wait_fd, is_watching ? EPOLLIN : 0, &polling.watch);
-    polling.is_watching = is_watching;
+    if (polling.is_watching && !is_watching)
+        progress_remove(endpoint.wait_fd);
+    polling.is_watching =
+        is_watching && endpoint.wait_fd >= 0 &&
+        (polling.is_watching || progress_add(endpoint.wait_fd, EPOLLIN, &polling.watch));
 }
 
-static bool may_sleep(void)
+static int try_wait(void)
 {
     remote_access_begin();
-    bool may = fi_trywait(endpoint.fabric, &(struct fid *){&endpoint.cq->fid}, 1) != -FI_EAGAIN;
+    int result = endpoint.wait_fd < 0
+                     ? -FI_ENOSYS
+                     : fi_trywait(endpoint.fabric, &(struct fid *){&endpoint.cq->fid}, 1);
     remote_access_end();
-    return may;
+    return result;
 }
 
 static void serve(struct progress_task *task)
@@ -148,17 +167,19 @@ static void serve(struct progress_task *task)
     bool has_moved = poll_once();
     ofi.is_task_due = false;
     bool must_retry = ofi.due.first || endpoint.unposted_receives.first;
-    bool must_go_on = !is_left_to_callers && !ofi.is_shut &&
-                      (has_moved || (endpoint.wait_fd >= 0 && !may_sleep()));
+    bool is_owner = !is_left_to_callers && !ofi.is_shut;
+    int readiness = !is_owner ? -FI_EBUSY : has_moved ? -FI_EAGAIN : try_wait();
     unlock_both();
-    set_watching(!is_left_to_callers);
+    bool must_go_on = readiness == -FI_EAGAIN;
+    if (!must_go_on)
+        set_watching(readiness == 0);
     polling.nap = has_moved || has_posted
                       ? SHORTEST_NAP
                       : smaller(polling.nap + polling.nap / 4,
-                                endpoint.wait_fd < 0 ? LONGEST_POLLING_NAP : LONGEST_RETRY_NAP);
+                                !polling.is_watching ? LONGEST_POLLING_NAP : LONGEST_RETRY_NAP);
     if (must_go_on)
         progress_request(task);
-    else if (!is_left_to_callers && (must_retry || endpoint.wait_fd < 0))
+    else if (is_owner && (must_retry || !polling.is_watching))
         progress_schedule(task, polling.nap);
 }
 
@@ -190,7 +211,7 @@ static void carry_out_verdict(struct ofi_peer *peer, bool is_drained)
         return;
     }
     /* A peer that has been heard does not leave without a goodbye. */
-    bool has_died = peer->verdict == REPORT_REFUSED && peer->is_heard && !ofi.has_left &&
+    bool has_died = peer->verdict == REPORT_REFUSED && peer->is_heard && !ofi.peers.leaving_since &&
                     !ofi.host->has_exited(peer->entry.rank);
     ofi_liveness_lose(peer, has_died ? REPORT_DEAD : peer->verdict, has_died ? NULL : peer->cause);
     receive_drop(peer);
@@ -229,7 +250,7 @@ void ofi_polling_take_loss(gaspi_rank_t rank, enum peer_report loss, const char 
     progress_request(&ofi.resuming);
 }
 
-bool ofi_polling_start(void)
+void ofi_polling_start(void)
 {
     ofi.poll_owner.task.run = serve;
     ofi.resuming.run = resume;
@@ -237,14 +258,10 @@ bool ofi_polling_start(void)
     polling.tick = (struct progress_task){.run = tick};
     polling.is_watching = false;
     polling.nap = SHORTEST_NAP;
-    if (endpoint.wait_fd >= 0 && !progress_add(endpoint.wait_fd, 0, &polling.watch))
-        return false;
     progress_request(&polling.tick);
-    return true;
 }
 
 void ofi_polling_stop(void)
 {
-    if (endpoint.wait_fd >= 0)
-        progress_remove(endpoint.wait_fd);
+    set_watching(false);
 }

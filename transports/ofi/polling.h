@@ -4,8 +4,7 @@
 
 #include "transports/ofi/state.h"
 
-/* False, with errno set, if the progress thread cannot watch the queue. */
-bool ofi_polling_start(void);
+void ofi_polling_start(void);
 void ofi_polling_stop(void);
 /* PROGRESS_RECEIVE. */
 bool ofi_polling_receive(void);

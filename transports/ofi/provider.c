@@ -155,7 +155,8 @@ bool provider_choose(struct provider *provider, const struct transport_host *hos
     /* efa-direct sends no more than 8 KiB, and rxm takes a round trip beyond 16. */
     enum { PACKET = 8 << 10, TCP_PACKET = 16 << 10 };
     const uint64_t order = FI_ORDER_SAW | FI_ORDER_RMA_WAW;
-    needs_card &= !getenv("FI_PROVIDER");
+    const char *named = getenv("FI_PROVIDER");
+    needs_card &= !named || !*named || *named == '^';
     struct fi_info *info = choose(0, host, needs_card);
     if (!info) {
         explain_absence(host->local_count < host->rank_count, needs_card);
@@ -170,14 +171,17 @@ bool provider_choose(struct provider *provider, const struct transport_host *hos
                       (ordered->tx_attr->msg_order & ordered->rx_attr->msg_order & order) == order;
     libfabric.freeinfo(is_ordered ? info : ordered);
     info = is_ordered ? ordered : info;
-    *provider =
-        (struct provider){.info = info,
-                          .packet_size = smaller(family == FAMILY_TCP ? TCP_PACKET : PACKET,
-                                                 info->ep_attr->max_msg_size),
-                          .ordered_writes = is_ordered ? info->ep_attr->max_order_waw_size : 0,
-                          .orders_sends = is_ordered,
-                          .completes_early = family == FAMILY_VERBS,
-                          .pins = family != FAMILY_TCP && family != FAMILY_SHM};
+    *provider = (struct provider){
+        .info = info,
+        .packet_size =
+            smaller(family == FAMILY_TCP ? TCP_PACKET : PACKET, info->ep_attr->max_msg_size),
+        .ordered_writes = is_ordered ? info->ep_attr->max_order_waw_size : 0,
+        .orders_sends = is_ordered,
+        .completes_early = family == FAMILY_VERBS,
+        .wakes = family <= FAMILY_TCP && family != FAMILY_OPX,
+        /* The kernel has what tcp has injected, and a transmit completion would take a reply. */
+        .send_level = family == FAMILY_TCP ? FI_INJECT_COMPLETE : FI_TRANSMIT_COMPLETE,
+        .pins = family != FAMILY_TCP && family != FAMILY_SHM};
     if (is_ordered || !provider->completes_early)
         return true;
     log_line(

@@ -12,11 +12,13 @@ struct provider {
     bool orders_sends;     /* a send is received behind the data of earlier writes */
     bool completes_early;  /* a write's delivery completion does not mean that it has landed */
     bool pins;
+    bool wakes;          /* a wait object fires for arrivals, with no thread in the provider */
+    uint64_t send_level; /* the completion after which a send needs this process no more */
 };
 
 /* Whether the host has a card that only libfabric serves well. Loads nothing. */
 bool provider_has_card(void);
-/* A failure has its line on stderr. With `needs_card`, and unless FI_PROVIDER is set, only the
+/* A failure has its line on stderr. With `needs_card`, and unless FI_PROVIDER names some, only the
  * providers of those cards count. The caller frees `info`. */
 bool provider_choose(struct provider *provider, const struct transport_host *host, bool needs_card);
 /* What was negotiated, without a newline. */

@@ -251,13 +251,13 @@ static void take_packet(const struct packet_head *head, const char *bytes, size_
     ofi_lock();
     ofi_make_due(peer);
     if (is_detoured && (head->flags & PACKET_PROBE) && !peer->entry.is_lost)
-        send_detour(peer, PACKET_ANSWER);
+        send_detour(peer, PACKET_ANSWER | (peer->is_postponed ? PACKET_POSTPONED : 0));
     ofi_unlock();
     if (is_detoured && (head->flags & PACKET_SEVERS))
         ofi_liveness_lose(peer, REPORT_SEVERED,
                           "it has given this rank up; see its line for the cause");
     else if (is_detoured && (head->flags & PACKET_ANSWER))
-        ofi_liveness_on_answer(peer);
+        ofi_liveness_on_answer(peer, head->flags & PACKET_POSTPONED);
     if (peer->entry.is_lost || (!peer->unparsed.size && peer->unparsed.capacity > 4 * MESSAGE_MAX))
         buffer_free(&peer->unparsed);
 }

@@ -26,12 +26,12 @@ char *send_add(struct ofi_peer *peer, struct record_head head)
     return mempcpy(room, &head, sizeof head);
 }
 
-bool send_reserve(struct ofi_peer *peer)
+bool send_reserve(struct ofi_peer *peer, size_t size)
 {
     peer->fast_limit = 0;
-    if (!buffer_extend(&peer->unacked, sizeof(struct record_head), NULL))
+    if (!buffer_extend(&peer->unacked, size, NULL))
         return false;
-    peer->unacked.size -= sizeof(struct record_head);
+    peer->unacked.size -= size;
     return true;
 }
 
@@ -92,7 +92,8 @@ static bool send_packet(struct ofi_peer *peer, size_t size)
                              .addr = peer->address,
                              .context = &buffer->context};
     remote_access_begin();
-    ssize_t result = fi_sendmsg(endpoint.ep, &message, FI_COMPLETION | FI_INJECT_COMPLETE);
+    ssize_t result =
+        fi_sendmsg(endpoint.ep, &message, FI_COMPLETION | endpoint.provider.send_level);
     remote_access_end();
     if (result != 0) {
         peer->last_error = result == -FI_EAGAIN ? peer->last_error : (int)-result;
@@ -115,7 +116,8 @@ bool send_push(struct ofi_peer *peer, bool only_full)
 {
     size_t most = endpoint.provider.packet_size - sizeof(struct packet_head);
     /* What follows a failed write must not take effect. */
-    while (peer->send_count < SENDS_MAX && !peer->has_failed_transfer && !peer->entry.is_lost) {
+    while (peer->send_count < SENDS_MAX && !peer->has_failed_transfer && !peer->entry.is_lost &&
+           !ofi.is_shut) {
         size_t size = smaller(smaller(peer->end, peer->acked + STREAM_WINDOW) - peer->sent, most);
         bool owes_ack = peer->told < peer->ack_due && peer->told < peer->applied;
         if (only_full ? size < most
@@ -170,7 +172,6 @@ void send_on_ack(struct ofi_peer *peer, uint64_t acked)
     peer->transmitted = larger(peer->transmitted, acked);
     peer->sent = larger(peer->sent, acked);
     peer->fast_limit = 0;
-    peer->moves++;
     release_departures(peer);
     if (!peer->flush_end || acked < peer->flush_end)
         return;
@@ -197,16 +198,17 @@ static bool detour(struct ofi_peer *peer, uint32_t flags, size_t size)
     return true;
 }
 
-void send_detour(struct ofi_peer *peer, enum packet_flag flag)
+void send_detour(struct ofi_peer *peer, unsigned flag)
 {
     enum { MOST = 64 << 10 };
     peer->detoured = larger(peer->detoured, peer->acked);
-    /* Records may rely on the provider to keep them behind a write. */
-    while (flag == PACKET_PROBE && !peer->unfinished_writes && peer->detoured < peer->end &&
+    while (flag == PACKET_PROBE && !peer->leading_writes && peer->detoured < peer->end &&
            detour(peer, 0, smaller(peer->end - peer->detoured, MOST)))
         continue;
-    if (detour(peer, flag, 0) && flag == PACKET_PROBE)
+    if (detour(peer, flag, 0) && flag == PACKET_PROBE) {
         peer->is_probed = true;
+        peer->is_probed_since_failure = peer->has_failed_transfer;
+    }
 }
 
 void send_drop(struct ofi_peer *peer)
@@ -259,8 +261,15 @@ void send_flush_remote(const struct request *request)
         return;
     int cancel_state = cancel_disable();
     ofi_lock();
+    struct list unflushed = ofi.unflushed;
+    ofi.unflushed = (struct list){0};
     for (struct ofi_peer *peer;
-         (peer = LIST_ITEM(list_take(&ofi.unflushed), struct ofi_peer, unflushed_node));) {
+         (peer = LIST_ITEM(list_take(&unflushed), struct ofi_peer, unflushed_node));) {
+        enum flush_scope scope = request->rank == peer->entry.rank ? request->scope : FLUSH_ALL;
+        if (scope == FLUSH_ALL_BUT_RANK) {
+            list_append(&ofi.unflushed, &peer->unflushed_node);
+            continue;
+        }
         peer->is_unflushed = false;
         peer->fast_limit = 0;
         if (send_is_acked(peer, peer->requests_end))
@@ -268,13 +277,11 @@ void send_flush_remote(const struct request *request)
         ofi.flushing_peers += !peer->flush_end;
         peer->flush_end = peer->requests_end;
         completion_hold_once(&ofi.remote_flush, request->completion);
-        bool awaits_send =
-            request->scope == FLUSH_ALL_WITH_SEND && request->rank == peer->entry.rank;
-        if (awaits_send || !send_push(peer, false))
+        if (scope == FLUSH_ALL_WITH_SEND || !send_push(peer, false))
             ofi_make_due(peer);
         send_ensure_progress();
     }
-    ofi.has_unflushed = false;
+    ofi.has_unflushed = ofi.unflushed.first != NULL;
     ofi_unlock();
     cancel_restore(cancel_state);
 }

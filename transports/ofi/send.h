@@ -6,8 +6,8 @@
 
 /* Adds a record, and returns the room for its bytes. NULL without memory. */
 char *send_add(struct ofi_peer *peer, struct record_head head);
-/* Makes sure that a record without bytes can be added. */
-bool send_reserve(struct ofi_peer *peer);
+/* Makes sure that records of that size together can be added. */
+bool send_reserve(struct ofi_peer *peer, size_t size);
 /* Whether the stream has reached that position. If not, the peer is asked to say when it has. */
 bool send_is_acked(struct ofi_peer *peer, uint64_t position);
 
@@ -20,7 +20,7 @@ void send_ensure_progress(void);
 void send_on_completion(struct packet_buffer *buffer, int error);
 void send_on_ack(struct ofi_peer *peer, uint64_t acked);
 /* Sends a packet through the companion. A probe takes all that is unacknowledged along. */
-void send_detour(struct ofi_peer *peer, enum packet_flag flag);
+void send_detour(struct ofi_peer *peer, unsigned flag);
 /* For a lost peer. */
 void send_drop(struct ofi_peer *peer);
 

@@ -42,8 +42,8 @@ struct ofi_operation {
     size_t local_offset, remote_offset, size;
     struct completion *completion;
     struct command *command;
-    size_t parts, replies; /* so far */
-    uint64_t dropped_at;
+    size_t parts, replies;  /* so far */
+    uint64_t awaited_until; /* once it is dropped */
 };
 
 /* One queue's requests to one peer. */
@@ -74,7 +74,7 @@ struct ofi_lane {
 struct ofi_peer {
     struct peer_entry entry;
     struct ofi_link *links[LANE_COUNT], *first_link;
-    bool has_address, is_due, is_unflushed, wants_ack, has_said_goodbye;
+    bool has_address, is_due, is_unflushed, wants_ack;
     fi_addr_t address;
     uint64_t token;
     struct list_node due_node, unflushed_node;
@@ -85,10 +85,12 @@ struct ofi_peer {
     uint64_t acked, transmitted, sent, detoured, end;
     uint64_t asked;                  /* an acknowledgement up to here is coming */
     uint64_t data_end, requests_end; /* of the last record with data, and the last of any lane */
+    uint64_t goodbye_end;            /* or 0 */
     uint64_t flush_end;              /* that the remote flush waits for, or 0 */
     uint64_t fast_limit;             /* up to which a write's fast path may add records */
     struct list sends, departures;   /* of packet buffers, and of messages with a completion */
-    unsigned send_count, unfinished_writes;
+    unsigned send_count;
+    unsigned leading_writes; /* unfinished ones, which only the provider keeps records behind */
 
     /* The stream from the peer. The first three are under the receive lock alone. */
     struct buffer unparsed;
@@ -96,14 +98,14 @@ struct ofi_peer {
     bool is_postponed;
     _Atomic uint64_t applied;
     uint64_t told, ack_due;
-    bool is_heard; /* it then owes this rank a goodbye */
+    _Atomic bool is_heard; /* it then owes this rank a goodbye */
 
     /* See liveness.h. */
-    uint64_t moves, moves_at_tick;
+    uint64_t moves, moves_at_tick, acked_at_tick;
     unsigned stalled_ticks, answers;
     bool is_probed;
     int last_error;
-    bool has_failed_transfer;
+    bool has_failed_transfer, is_probed_since_failure;
     bool has_verdict; /* this and the next three are for the progress thread alone */
     enum peer_report verdict;
     char *cause;
@@ -128,6 +130,8 @@ extern INTERNAL struct ofi {
     _Atomic bool is_shut, has_left;
     _Atomic bool awaits_fence; /* a recalled key is still in use */
     struct poll_owner poll_owner;
+    uint64_t last_goodbye_step; /* this and the next are for the progress thread alone */
+    bool is_delegated;          /* the companion says all goodbyes */
 
     pthread_mutex_t receive_lock, key_lock;
     struct key_exchange keys;

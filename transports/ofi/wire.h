@@ -11,6 +11,7 @@ enum packet_flag {
     PACKET_PROBE = 2,
     PACKET_ANSWER = 4,
     PACKET_SEVERS = 8,
+    PACKET_POSTPONED = 16, /* with an answer: held stripes keep the stream from taking effect */
 };
 
 struct packet_head {
@@ -33,8 +34,8 @@ enum record_type {
     RECORD_GOODBYE,
 };
 
-/* `size` bytes follow it. */
-struct record_head {
+/* `size` bytes follow it, so it has any alignment. */
+struct __attribute__((packed, may_alias)) record_head {
     uint8_t type, segment;
     uint16_t queue; /* of a command and its reply */
     uint32_t size;
