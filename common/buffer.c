@@ -25,8 +25,7 @@ char *buffer_extend(struct buffer *buffer, size_t size, const char *purpose)
 {
     if (size > SIZE_MAX / 4)
         return NULL;
-    if (!buffer->memory ||
-        (size_t)(buffer->bytes - buffer->memory) + buffer->size + size > buffer->capacity)
+    if (!buffer->memory || size > buffer_room(buffer))
         for (unsigned pauses = 0; !make_room(buffer, size);)
             if (!purpose || !await_memory(&pauses, purpose))
                 return NULL;

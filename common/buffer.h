@@ -13,6 +13,14 @@ struct buffer {
     size_t capacity;
 };
 
+/* How much can be added without moving the bytes. */
+static inline size_t buffer_room(const struct buffer *buffer)
+{
+    return buffer->memory
+               ? buffer->capacity - (size_t)(buffer->bytes - buffer->memory) - buffer->size
+               : 0;
+}
+
 /* Without memory these two fail, and the contents stay as they were. Given a `purpose`, they first
  * wait for memory as await_memory does; given NULL, they never wait. */
 char *buffer_extend(struct buffer *buffer, size_t size, const char *purpose); /* the new bytes */

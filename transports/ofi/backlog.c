@@ -4,6 +4,7 @@
 #include "transports/ofi/send.h"
 
 enum { TRANSFERS_MAX = 32, SPARE_MAX = 256, AWAITED_BYTES_MAX = 256 << 10 };
+enum { BYPASS_ROOM = COPY_MAX + 2 * sizeof(struct record_head) };
 
 /* An event ends the wait; nothing tells when a shortage is over. */
 enum start { STARTED, FINISHED, MUST_WAIT, MUST_RETRY };
@@ -36,9 +37,10 @@ static char *add_record(struct ofi_link *link, struct record_head head)
     char *room = send_add(peer, head);
     if (!room)
         return NULL;
-    link->end = peer->requests_end = peer->end;
-    if (head.type == RECORD_WRITE || head.type == RECORD_COMMAND)
-        peer->data_end = peer->end;
+    link->end = peer->end;
+    *(head.type == RECORD_WRITE || head.type == RECORD_COMMAND ? &peer->data_end
+                                                               : &peer->notifications_end) =
+        peer->end;
     /* The library follows each of its own writes with a message, which is all the order it needs.
      */
     if (!peer->is_unflushed && link->lane->lane.queue != LIBRARY_QUEUE) {
@@ -48,22 +50,36 @@ static char *add_record(struct ofi_link *link, struct record_head head)
     return room;
 }
 
-static char *add_segment_record(const struct ofi_operation *operation, enum record_type type)
+static bool add_write(struct ofi_link *link, struct segment_name segment, size_t offset,
+                      const char *bytes, size_t size)
 {
-    struct segment_name segment = operation->key->segment;
-    return add_record(operation->link,
-                      (struct record_head){.type = (uint8_t)type,
-                                           .segment = (uint8_t)segment.id,
-                                           .size = (uint32_t)operation->size,
-                                           .generation = segment.generation,
-                                           .value = operation->value,
-                                           .offset = type == RECORD_WRITE ? operation->remote_offset
-                                                                          : operation->id});
+    char *room = add_record(link, (struct record_head){.type = RECORD_WRITE,
+                                                       .segment = (uint16_t)segment.id,
+                                                       .size = (uint32_t)size,
+                                                       .generation = segment.generation,
+                                                       .offset = offset});
+    if (!room)
+        return false;
+    remote_access_begin();
+    copy_bytes(room, bytes, size);
+    remote_access_end();
+    return true;
+}
+
+static bool add_update(struct ofi_link *link, struct segment_name segment,
+                       gaspi_notification_id_t id, gaspi_notification_t value, bool adds)
+{
+    return add_record(link, (struct record_head){.type = adds ? RECORD_ADD : RECORD_SET,
+                                                 .segment = (uint16_t)segment.id,
+                                                 .generation = segment.generation,
+                                                 .value = value,
+                                                 .offset = id});
 }
 
 static bool add_notification(const struct ofi_operation *operation)
 {
-    return add_segment_record(operation, operation->adds ? RECORD_ADD : RECORD_SET);
+    return add_update(operation->link, operation->key->segment, operation->id, operation->value,
+                      operation->adds);
 }
 
 static bool may_add_record(const struct ofi_link *link)
@@ -71,17 +87,31 @@ static bool may_add_record(const struct ofi_link *link)
     return !link->barriers && link->peer->unacked.size < UNACKED_MAX;
 }
 
+bool backlog_bypass(struct ofi_link *link, const struct request *request)
+{
+    const struct transfer *transfer = request->transfers;
+    /* With room for the records, adding them cannot fail. */
+    if (request->opcode != OPCODE_WRITE || request->count > 1 || request->completion ||
+        (request->count && transfer->size > COPY_MAX) || link->backlog.first ||
+        !may_add_record(link) || !send_reserve(link->peer, BYPASS_ROOM))
+        return false;
+    if (request->count)
+        add_write(link, key_of(transfer->remote)->segment, transfer->remote_offset,
+                  transfer->local->data + transfer->local_offset, transfer->size);
+    if (request->value)
+        add_update(link, key_of(request->notified_remote)->segment, request->id, request->value,
+                   request->adds);
+    return true;
+}
+
 static enum start start_copy(const struct ofi_operation *operation)
 {
     if (!may_add_record(operation->link))
         return MUST_WAIT;
-    char *room = add_segment_record(operation, RECORD_WRITE);
-    if (!room)
-        return MUST_RETRY;
-    remote_access_begin();
-    memcpy(room, operation->region->data + operation->local_offset, operation->size);
-    remote_access_end();
-    return FINISHED;
+    return add_write(operation->link, operation->key->segment, operation->remote_offset,
+                     operation->region->data + operation->local_offset, operation->size)
+               ? FINISHED
+               : MUST_RETRY;
 }
 
 static enum start start_command(struct ofi_operation *operation)

@@ -17,6 +17,8 @@ static inline struct ofi_operation *ofi_operation_of(struct list_node *node)
 struct ofi_operation *backlog_new_operation(enum ofi_operation_kind kind);
 void backlog_free_operation(struct ofi_operation *operation);
 
+/* Puts a small write or a notification straight into the stream. False if it needs operations. */
+bool backlog_bypass(struct ofi_link *link, const struct request *request);
 /* Starts and finishes what it can. False if it is to be tried again soon. */
 bool backlog_advance(struct ofi_link *link);
 void backlog_on_completion(struct ofi_operation *operation, int error);

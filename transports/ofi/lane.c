@@ -55,7 +55,8 @@ static bool settle(struct ofi_link *link)
     if (!is_busy && link->is_busy && --lane->busy_links == 0)
         lane_set_idle(&lane->lane);
     link->is_busy = is_busy;
-    link->is_clear = is_busy && !link->backlog.first && !link->barriers;
+    link->peer->clear_links[lane->lane.queue] =
+        is_busy && !link->backlog.first && !link->barriers ? link : NULL;
     return is_flushed;
 }
 
@@ -174,27 +175,9 @@ static bool add_operations(struct list *list, const struct request *request)
     return !request->completion || operation;
 }
 
-/* The next writes may fill the packet, as far as the stream's buffer has room. */
-static void open_fast_path(struct ofi_peer *peer)
+/* All of the request, or none. */
+static bool enqueue(struct ofi_link *link, const struct request *request)
 {
-    enum { LEAST_ROOM = 2 << 10 };
-    const struct buffer *buffer = &peer->unacked;
-    if (peer->is_unflushed && buffer->size < UNACKED_MAX && send_reserve(peer, LEAST_ROOM))
-        peer->fast_limit =
-            smaller(peer->acked + (buffer->capacity - (size_t)(buffer->bytes - buffer->memory)),
-                    peer->end + endpoint.provider.packet_size -
-                        (peer->end - peer->sent) % endpoint.provider.packet_size);
-}
-
-static gaspi_return_t post(struct ofi_link *link, const struct request *request)
-{
-    struct ofi_peer *peer = link->peer;
-    if (peer->entry.is_lost || ofi.is_shut) {
-        if (!request_is_marker(request) &&
-            peer_entry_drop_request(&peer->entry, request_reads(request), NULL))
-            *link->lane->lane.has_lost_request = true;
-        return GASPI_SUCCESS;
-    }
     struct list operations = {0};
     bool is_added = add_operations(&operations, request);
     for (struct ofi_operation *operation; (operation = ofi_operation_of(list_take(&operations)));) {
@@ -206,9 +189,33 @@ static gaspi_return_t post(struct ofi_link *link, const struct request *request)
         operation->serial = ++link->serial;
         list_append(&link->backlog, &operation->node);
     }
-    if (!is_added)
-        return GASPI_ERR_MEMALLOC;
-    bool is_through = backlog_advance(link);
+    return is_added;
+}
+
+/* The next writes may fill the packet, as far as the stream's buffer has room. */
+static void open_fast_path(struct ofi_peer *peer)
+{
+    size_t packet = endpoint.provider.packet_size;
+    if (peer->is_unflushed && peer->unacked.size < UNACKED_MAX)
+        peer->fast_limit = peer->end + smaller(buffer_room(&peer->unacked),
+                                               packet - (peer->end - peer->sent) % packet);
+}
+
+static gaspi_return_t post(struct ofi_link *link, const struct request *request)
+{
+    struct ofi_peer *peer = link->peer;
+    if (peer->entry.is_lost || ofi.is_shut) {
+        if (!request_is_marker(request) &&
+            peer_entry_drop_request(&peer->entry, request_reads(request), NULL))
+            *link->lane->lane.has_lost_request = true;
+        return GASPI_SUCCESS;
+    }
+    bool is_through = backlog_bypass(link, request);
+    if (!is_through) {
+        if (!enqueue(link, request))
+            return GASPI_ERR_MEMALLOC;
+        is_through = backlog_advance(link);
+    }
     if (settle(link) || request->completion)
         wake_waiters(link);
     /* Nobody waits for a plain write before its sender's next call. */
@@ -243,15 +250,14 @@ static ALWAYS_INLINE gaspi_return_t write_as(struct lane *lane, const struct reg
     struct ofi_peer *peer = (struct ofi_peer *)atomic_load_explicit(
         &ofi.peers.by_rank[remote->rank], memory_order_relaxed);
     if (LIKELY(spinlock_try(&ofi.lock))) {
-        struct ofi_link *link = peer->links[lane->queue];
+        struct ofi_link *link = peer->clear_links[lane->queue];
         uint64_t end = peer->end + sizeof(struct record_head) + size;
-        if (LIKELY(end <= peer->fast_limit && link && link->is_clear)) {
-            link->end = peer->end = peer->data_end = peer->requests_end = end;
+        if (LIKELY(end <= peer->fast_limit && link)) {
+            link->end = peer->end = peer->data_end = end;
             struct record_head *head = (void *)(peer->unacked.bytes + peer->unacked.size);
             peer->unacked.size += sizeof *head + size;
             head->type = RECORD_WRITE;
             head->segment = remote->descriptor.id;
-            head->queue = 0;
             head->size = (uint32_t)size;
             head->generation = remote->descriptor.generation;
             head->value = 0;

@@ -43,7 +43,7 @@ void ofi_liveness_tick(void)
             peer->ack_due = larger(peer->ack_due, peer->applied);
             ofi_make_due(peer);
         }
-        if (!is_waiting && !has_moved && peer->unacked.capacity > 2 * (size_t)COPY_MAX) {
+        if (!is_waiting && !has_moved && peer->unacked.capacity > 4 * (size_t)COPY_MAX) {
             buffer_free(&peer->unacked);
             peer->fast_limit = 0;
         }

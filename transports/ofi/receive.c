@@ -24,7 +24,7 @@ static struct region *region_for(const struct record_head *head, struct region *
     const struct region *region = *last;
     if (!region || region->descriptor.id != head->segment ||
         region->descriptor.generation != head->generation || region->notifications->is_closed)
-        *last = ofi.host->find_region(head->segment, head->generation);
+        *last = ofi.host->find_region((gaspi_segment_id_t)head->segment, head->generation);
     return *last;
 }
 

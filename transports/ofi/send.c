@@ -28,7 +28,10 @@ char *send_add(struct ofi_peer *peer, struct record_head head)
 
 bool send_reserve(struct ofi_peer *peer, size_t size)
 {
+    if (buffer_room(&peer->unacked) >= size)
+        return true;
     peer->fast_limit = 0;
+    size *= 2; /* so that the next reservation finds room */
     if (!buffer_extend(&peer->unacked, size, NULL))
         return false;
     peer->unacked.size -= size;
@@ -272,10 +275,11 @@ void send_flush_remote(const struct request *request)
         }
         peer->is_unflushed = false;
         peer->fast_limit = 0;
-        if (send_is_acked(peer, peer->requests_end))
+        uint64_t end = larger(peer->data_end, peer->notifications_end);
+        if (send_is_acked(peer, end))
             continue;
         ofi.flushing_peers += !peer->flush_end;
-        peer->flush_end = peer->requests_end;
+        peer->flush_end = end;
         completion_hold_once(&ofi.remote_flush, request->completion);
         if (scope == FLUSH_ALL_WITH_SEND || !send_push(peer, false))
             ofi_make_due(peer);

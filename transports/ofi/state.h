@@ -50,8 +50,7 @@ struct ofi_operation {
 struct ofi_link {
     struct ofi_lane *lane;
     struct ofi_peer *peer;
-    uint64_t end;  /* of its last record */
-    bool is_clear; /* it is busy, and a new record would have to wait for nothing */
+    uint64_t end; /* of its last record */
     bool is_busy, is_listed;
     struct ofi_link *next_listed, *next_of_peer;
     struct list backlog, started; /* of operations, each in order */
@@ -74,6 +73,8 @@ struct ofi_lane {
 struct ofi_peer {
     struct peer_entry entry;
     struct ofi_link *links[LANE_COUNT], *first_link;
+    /* Those that are busy, and on which a new record would have to wait for nothing. */
+    struct ofi_link *clear_links[LANE_COUNT];
     bool has_address, is_due, is_unflushed, wants_ack;
     fi_addr_t address;
     uint64_t token;
@@ -83,12 +84,13 @@ struct ofi_peer {
      * *transmitted* needs this process no more, and what is *detoured* is with the companion. */
     struct buffer unacked;
     uint64_t acked, transmitted, sent, detoured, end;
-    uint64_t asked;                  /* an acknowledgement up to here is coming */
-    uint64_t data_end, requests_end; /* of the last record with data, and the last of any lane */
-    uint64_t goodbye_end;            /* or 0 */
-    uint64_t flush_end;              /* that the remote flush waits for, or 0 */
-    uint64_t fast_limit;             /* up to which a write's fast path may add records */
-    struct list sends, departures;   /* of packet buffers, and of messages with a completion */
+    uint64_t asked; /* an acknowledgement up to here is coming */
+    uint64_t data_end,
+        notifications_end;         /* of the last record with data, and the last other of a lane */
+    uint64_t goodbye_end;          /* or 0 */
+    uint64_t flush_end;            /* that the remote flush waits for, or 0 */
+    uint64_t fast_limit;           /* up to which a write's fast path may add records */
+    struct list sends, departures; /* of packet buffers, and of messages with a completion */
     unsigned send_count;
     unsigned leading_writes; /* unfinished ones, which only the provider keeps records behind */
 
@@ -122,7 +124,7 @@ extern INTERNAL struct ofi {
     struct list dropped; /* operations that the provider still has */
     struct list spare_operations;
     size_t spare_count;
-    struct list unflushed; /* peers whose `requests_end` may not be acknowledged */
+    struct list unflushed; /* peers whose lanes' records may not be acknowledged */
     _Atomic bool has_unflushed;
     struct completion *remote_flush;
     size_t flushing_peers;

@@ -36,8 +36,11 @@ enum record_type {
 
 /* `size` bytes follow it, so it has any alignment. */
 struct __attribute__((packed, may_alias)) record_head {
-    uint8_t type, segment;
-    uint16_t queue; /* of a command and its reply */
+    uint16_t type;
+    union {
+        uint16_t segment;
+        uint16_t queue; /* of a command and its reply */
+    };
     uint32_t size;
     uint32_t generation, value;
     uint64_t offset; /* or the id of a notification */
