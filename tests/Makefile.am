@@ -10,6 +10,7 @@ include tests/socket/Makefile.am
 include tests/standalone/Makefile.am
 include tests/transports/verbs/Makefile.am
 include tests/transports/checker/Makefile.am
+include tests/transports/ofi/Makefile.am
 include tests/transports/ofi/shim/Makefile.am
 include tests/cluster/Makefile.am
 include tests/fuzz/Makefile.am

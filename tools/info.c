@@ -20,8 +20,9 @@
 static const char help[] =
     "Usage: gaspi_info [options]\n"
     "Tells whether ranks on this host would use the fast network, and if not, why. It also lists\n"
-    "the version, the transports, the RDMA ports, the addresses for tcp, the limits on locked\n"
-    "memory and open files, and every setting with its value.\n"
+    "the version, the transports, the RDMA ports, the provider of libfabric, the addresses for "
+    "tcp,\n"
+    "the limits on locked memory and open files, and every setting with its value.\n"
     "\n"
     "  -s, --settings  print only the table of settings, whatever the environment holds\n"
     "  -V, --version   print the version\n"
@@ -38,7 +39,8 @@ static const char help[] =
     "for\n"
     "a bad option.\n";
 
-static struct trial verbs = {.transport = "verbs"}, tcp = {.transport = "tcp"};
+static struct trial verbs = {.transport = "verbs"}, ofi = {.transport = "ofi"},
+                    tcp = {.transport = "tcp"};
 
 static bool is_forced(const char *transport)
 {
@@ -65,6 +67,15 @@ static bool print_verdict(bool are_settings_sound)
     if (is_forced("tcp")) {
         puts("NO. GASPI_TRANSPORT=tcp makes all ranks use tcp.");
         return true;
+    }
+    if (is_forced("ofi") || (!is_forced("verbs") && ofi.is_wanted && ofi.status == GASPI_SUCCESS)) {
+        puts(ofi.status != GASPI_SUCCESS
+                 ? "NO. Jobs fail to start, because GASPI_TRANSPORT=ofi demands it."
+             : is_forced("ofi") ? "YES. GASPI_TRANSPORT=ofi makes all ranks use libfabric."
+                                : "YES. Ranks use libfabric to other hosts that have it too, and "
+                                  "shm within a host.");
+        trial_print(&ofi, 2);
+        return ofi.status == GASPI_SUCCESS;
     }
     if (verbs.status == GASPI_SUCCESS && is_forced("verbs"))
         puts("YES. GASPI_TRANSPORT=verbs makes all ranks use verbs.");
@@ -138,6 +149,7 @@ int main(int argc, char **argv)
 
     bool are_settings_sound = info_settings_load();
     trial_run(&verbs, trial_describe_transport);
+    trial_run(&ofi, trial_describe_transport);
     trial_run(&tcp, trial_describe_transport);
 
     char host[HOST_NAME_MAX + 1] = "";
@@ -146,8 +158,12 @@ int main(int argc, char **argv)
            GASPI_MINOR_VERSION, GASPI_REVISION, host);
     bool can_start = print_verdict(are_settings_sound);
     print_build();
-    printf("\nRDMA ports\n%s\nAddresses for tcp, the preferred first\n%s", verbs.listing,
-           tcp.listing);
+    printf("\nRDMA ports\n%s\nlibfabric%s\n%s", verbs.listing,
+           ofi.is_wanted || is_forced("ofi") ? "" : ", if GASPI_TRANSPORT=ofi were set",
+           ofi.listing);
+    if (!is_forced("ofi"))
+        trial_print(&ofi, 2);
+    printf("\nAddresses for tcp, the preferred first\n%s", tcp.listing);
     print_limits();
     puts("\nSettings");
     info_settings_print_values();

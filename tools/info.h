@@ -9,8 +9,9 @@
 struct trial {
     gaspi_return_t status;
     char stderr_text[2048];
-    const char *transport; /* these two: for trial_describe_transport */
+    const char *transport; /* these three: for trial_describe_transport */
     char *listing;
+    bool is_wanted; /* on this host, without GASPI_TRANSPORT */
 };
 
 /* Calls the function, and captures what it writes to stderr. */

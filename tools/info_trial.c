@@ -45,15 +45,16 @@ void trial_print(const struct trial *trial, int indent)
 }
 
 /* The progress thread never starts, so the transport calls nothing of its host. */
-static gaspi_return_t describe(const char *name, FILE *report)
+static gaspi_return_t describe(struct trial *trial, FILE *report)
 {
+    const char *name = trial->transport;
     const struct transport *const *original = transports;
     while (*original && strcmp((*original)->name, name) != 0)
         original++;
     if (!*original) {
-        log_line("cannot use %s: it was not built in; install the headers of libibverbs and "
-                 "librdmacm, and configure --with-verbs",
-                 name);
+        log_line("cannot use %s: it was not built in; install the headers of %s, and configure "
+                 "--with-%s",
+                 name, strcmp(name, "ofi") == 0 ? "libfabric" : "libibverbs and librdmacm", name);
         (void)fprintf(report, "  unknown, since %s was not built in\n", name);
         return GASPI_ERR_DEVICE;
     }
@@ -61,6 +62,7 @@ static gaspi_return_t describe(const char *name, FILE *report)
         log_line("cannot try %s: %m; %s", name, resource_remedy(errno));
         return GASPI_ERR_DEVICE;
     }
+    trial->is_wanted = !(*original)->is_wanted || (*original)->is_wanted(&config);
     config.net_info = 1;
     const struct transport_host host = {.rank_count = 1,
                                         .local_count = 1,
@@ -80,7 +82,7 @@ gaspi_return_t trial_describe_transport(struct trial *trial)
     FILE *report = open_memstream(&trial->listing, &size);
     if (!report)
         err(STATUS_FAILURE, "cannot make a report");
-    gaspi_return_t status = describe(trial->transport, report);
+    gaspi_return_t status = describe(trial, report);
     (void)fclose(report);
     return status;
 }

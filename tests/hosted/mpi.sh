@@ -60,6 +60,18 @@ test_orders() {
     done
 }
 
+# Open MPI uses libfabric too, and ends before or after.
+test_shared_libfabric() {
+    grep -q '^#define HAVE_OFI' "$libraries/../config.h" || skip_test "built without libfabric"
+    ompi_info | grep -q 'mtl: ofi' || skip_test "Open MPI lacks libfabric"
+    compile tests/hosted/mpi_orders.c
+    export OMPI_MCA_pml=cm OMPI_MCA_mtl=ofi OMPI_MCA_mtl_ofi_provider_include='tcp;ofi_rxm' FI_PROVIDER=tcp FI_TCP_IFACE=lo
+    for end in mpi gaspi; do
+        under gaspi_run ofi mpi "$end"
+        holds out "0 of 3" "1 of 3" "2 of 3"
+    done
+}
+
 test_no_link_to_mpi() {
     ldd "$libraries/libGPI2.so" >out || fail "no library"
     ! grep -E 'lib(mpi|open-pal|open-rte)' out || fail "linked to MPI"

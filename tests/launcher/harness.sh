@@ -15,6 +15,11 @@ fail() {
     exit 1
 }
 
+skip_test() {
+    echo "skipped: $*"
+    exit 77
+}
+
 # run STATUS ARGUMENTS...: gaspi_run must end with that status. It leaves the files out and err.
 run() {
     local expected=$1
@@ -136,12 +141,12 @@ run_tests() {
     trap 'rm -rf "$scratch"' EXIT
     for name in $(compgen -A function "test_${1-}"); do
         began=$SECONDS
-        if (run_one "$name") </dev/null; then
-            echo "ok $name ($((SECONDS - began)) s)"
-        else
-            echo "FAILED $name"
-            status=1
-        fi
+        (run_one "$name") </dev/null
+        case $? in
+        0) echo "ok $name ($((SECONDS - began)) s)" ;;
+        77) echo "SKIPPED $name" ;;
+        *) echo "FAILED $name" && status=1 ;;
+        esac
     done
     exit $status
 }

@@ -75,6 +75,7 @@ libsuite_la_SOURCES = \
 	tests/suite/trial.h
 
 suite_scripts = \
+	tests/suite-ofi.test \
 	tests/suite-shm.test \
 	tests/suite-shm-no-cross-copy.test \
 	tests/suite-tcp.test \

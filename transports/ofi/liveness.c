@@ -6,7 +6,6 @@
 
 /* A goodbye that takes longer goes through the companion. */
 #define GOODBYE_DELAY (50 * MILLISECOND)
-#define STUCK_LOCK_TIME (500 * MILLISECOND)
 
 /* An acknowledgement that nobody has asked for comes within one tick. */
 enum { STALLED_TICKS = 3 };
@@ -51,6 +50,23 @@ void ofi_liveness_tick(void)
     ofi_lanes_serve_due();
 }
 
+bool ofi_liveness_deliver(void)
+{
+    if (endpoint.provider.hands_to_kernel || !ofi_lock_patiently())
+        return true;
+    bool is_through = true;
+    OFI_PEERS_FOR_EACH(peer)
+    {
+        if (!send_is_acked(peer, ofi_requests_end(peer))) {
+            ofi_make_due(peer);
+            is_through = false;
+        }
+    }
+    ofi_lanes_serve_due();
+    ofi_unlock();
+    return is_through;
+}
+
 static bool say_goodbye(struct ofi_peer *peer, bool is_late)
 {
     /* One that has left waits for the acknowledgement of its own goodbye. */
@@ -84,14 +100,11 @@ static void delegate_goodbyes(void)
 bool ofi_liveness_say_goodbye(void)
 {
     peer_table_note_leaving(&ofi.peers);
+    if (!ofi.is_delegated && !ofi_lock_patiently())
+        delegate_goodbyes();
+    if (ofi.is_delegated)
+        return true;
     uint64_t now = clock_now();
-    if (ofi.is_delegated || !ofi_lock_unless_stuck()) {
-        if (!ofi.is_delegated &&
-            now > larger(ofi.peers.leaving_since, ofi.last_goodbye_step) + STUCK_LOCK_TIME)
-            delegate_goodbyes();
-        return ofi.is_delegated;
-    }
-    ofi.last_goodbye_step = now;
     bool is_through = true;
     OFI_PEERS_FOR_EACH(peer)
     is_through &= say_goodbye(peer, now > ofi.peers.leaving_since + GOODBYE_DELAY);

@@ -10,6 +10,8 @@
 
 /* With the lock: probes, sends the acknowledgements that nobody has asked for, and frees memory. */
 void ofi_liveness_tick(void);
+/* LEAVE_DELIVER. */
+bool ofi_liveness_deliver(void);
 /* LEAVE_GOODBYE. True once each goodbye is acknowledged, or left to the companion. */
 bool ofi_liveness_say_goodbye(void);
 

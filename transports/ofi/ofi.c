@@ -263,11 +263,11 @@ static bool ofi_act(struct transport *transport, gaspi_rank_t rank, enum peer_ac
 
 static bool ofi_leave(struct transport *transport, enum leave_step step)
 {
-    enum { SHUT_OUT_NAPS = 2000 };
     (void)transport;
     if (step != LEAVE_SHUT_OUT)
-        return step == LEAVE_DELIVER || ofi.is_shut || ofi_liveness_say_goodbye();
-    if (!atomic_exchange(&ofi.is_shut, true) && spinlock_lock(&ofi.lock, SHUT_OUT_NAPS)) {
+        return ofi.is_shut ||
+               (step == LEAVE_DELIVER ? ofi_liveness_deliver() : ofi_liveness_say_goodbye());
+    if (!atomic_exchange(&ofi.is_shut, true) && ofi_lock_patiently()) {
         endpoint_shut_out();
         ofi_unlock();
     }

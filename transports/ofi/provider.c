@@ -171,17 +171,16 @@ bool provider_choose(struct provider *provider, const struct transport_host *hos
                       (ordered->tx_attr->msg_order & ordered->rx_attr->msg_order & order) == order;
     libfabric.freeinfo(is_ordered ? info : ordered);
     info = is_ordered ? ordered : info;
-    *provider = (struct provider){
-        .info = info,
-        .packet_size =
-            smaller(family == FAMILY_TCP ? TCP_PACKET : PACKET, info->ep_attr->max_msg_size),
-        .ordered_writes = is_ordered ? info->ep_attr->max_order_waw_size : 0,
-        .orders_sends = is_ordered,
-        .completes_early = family == FAMILY_VERBS,
-        .wakes = family <= FAMILY_TCP && family != FAMILY_OPX,
-        /* The kernel has what tcp has injected, and a transmit completion would take a reply. */
-        .send_level = family == FAMILY_TCP ? FI_INJECT_COMPLETE : FI_TRANSMIT_COMPLETE,
-        .pins = family != FAMILY_TCP && family != FAMILY_SHM};
+    *provider =
+        (struct provider){.info = info,
+                          .packet_size = smaller(family == FAMILY_TCP ? TCP_PACKET : PACKET,
+                                                 info->ep_attr->max_msg_size),
+                          .ordered_writes = is_ordered ? info->ep_attr->max_order_waw_size : 0,
+                          .orders_sends = is_ordered,
+                          .completes_early = family == FAMILY_VERBS,
+                          .wakes = family <= FAMILY_TCP && family != FAMILY_OPX,
+                          .hands_to_kernel = family == FAMILY_TCP,
+                          .pins = family != FAMILY_TCP && family != FAMILY_SHM};
     if (is_ordered || !provider->completes_early)
         return true;
     log_line(

@@ -12,8 +12,8 @@ struct provider {
     bool orders_sends;     /* a send is received behind the data of earlier writes */
     bool completes_early;  /* a write's delivery completion does not mean that it has landed */
     bool pins;
-    bool wakes;          /* a wait object fires for arrivals, with no thread in the provider */
-    uint64_t send_level; /* the completion after which a send needs this process no more */
+    bool wakes;           /* a wait object fires for arrivals, with no thread in the provider */
+    bool hands_to_kernel; /* a send that is complete arrives even if the endpoint is then closed */
 };
 
 /* Whether the host has a card that only libfabric serves well. Loads nothing. */

@@ -95,8 +95,7 @@ static bool send_packet(struct ofi_peer *peer, size_t size)
                              .addr = peer->address,
                              .context = &buffer->context};
     remote_access_begin();
-    ssize_t result =
-        fi_sendmsg(endpoint.ep, &message, FI_COMPLETION | endpoint.provider.send_level);
+    ssize_t result = fi_sendmsg(endpoint.ep, &message, FI_COMPLETION | FI_INJECT_COMPLETE);
     remote_access_end();
     if (result != 0) {
         peer->last_error = result == -FI_EAGAIN ? peer->last_error : (int)-result;
@@ -275,7 +274,7 @@ void send_flush_remote(const struct request *request)
         }
         peer->is_unflushed = false;
         peer->fast_limit = 0;
-        uint64_t end = larger(peer->data_end, peer->notifications_end);
+        uint64_t end = ofi_requests_end(peer);
         if (send_is_acked(peer, end))
             continue;
         ofi.flushing_peers += !peer->flush_end;

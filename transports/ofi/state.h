@@ -81,7 +81,7 @@ struct ofi_peer {
     struct list_node due_node, unflushed_node;
 
     /* The stream to the peer, as positions. `unacked` has its bytes from `acked` to `end`. What is
-     * *transmitted* needs this process no more, and what is *detoured* is with the companion. */
+     * *transmitted* is with the provider, and what is *detoured* is with the companion. */
     struct buffer unacked;
     uint64_t acked, transmitted, sent, detoured, end;
     uint64_t asked; /* an acknowledgement up to here is coming */
@@ -132,8 +132,7 @@ extern INTERNAL struct ofi {
     _Atomic bool is_shut, has_left;
     _Atomic bool awaits_fence; /* a recalled key is still in use */
     struct poll_owner poll_owner;
-    uint64_t last_goodbye_step; /* this and the next are for the progress thread alone */
-    bool is_delegated;          /* the companion says all goodbyes */
+    bool is_delegated; /* the companion says all goodbyes; for the progress thread alone */
 
     pthread_mutex_t receive_lock, key_lock;
     struct key_exchange keys;
@@ -159,6 +158,18 @@ static inline void ofi_unlock(void)
 static inline bool ofi_lock_unless_stuck(void)
 {
     return spinlock_lock(&ofi.lock, 2);
+}
+
+/* The same, where the step is not tried again. */
+static inline bool ofi_lock_patiently(void)
+{
+    return spinlock_lock(&ofi.lock, 4000);
+}
+
+/* Where the last record of any lane ends. */
+static inline uint64_t ofi_requests_end(const struct ofi_peer *peer)
+{
+    return larger(peer->data_end, peer->notifications_end);
 }
 
 static inline void ofi_make_due(struct ofi_peer *peer)

@@ -1,8 +1,21 @@
 // Serves the packets that arrive.
 #include "shim.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+// A card has pinned the pages, and reads them whatever their protection.
+static char *read_pinned(const char *data, size_t size)
+{
+    char *copy = allocate(size + 1);
+    int memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
+    REQUIRE(pread(memory, copy, size, (off_t)(uintptr_t)data) == (ssize_t)size,
+            "registered memory has been unmapped");
+    close(memory);
+    return copy;
+}
 
 // Gives the messages to the receives, both in their order.
 void target_match(struct domain *domain)
@@ -56,6 +69,8 @@ void target_take(struct domain *domain, const struct packet *packet)
     }
     if (header.request && !peer->dead) {
         header.kind = ANSWER;
-        carrier_queue(peer, header, data, data ? header.size : 0);
+        char *copy = data ? read_pinned(data, header.size) : NULL;
+        carrier_queue(peer, header, copy, data ? header.size : 0);
+        free(copy);
     }
 }

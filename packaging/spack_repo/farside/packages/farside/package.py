@@ -7,7 +7,7 @@ from spack.package import depends_on, requires, variant, version
 
 
 class Farside(AutotoolsPackage):
-    """A GASPI runtime with the interface of GPI-2 1.6, for shared memory, RDMA verbs and TCP."""
+    """A GASPI runtime with the interface of GPI-2 1.6, for shared memory, RDMA verbs, libfabric and TCP."""
 
     # The git checkout that holds this recipe.
     git = Path(__file__).resolve().parents[5].as_uri()
@@ -15,6 +15,7 @@ class Farside(AutotoolsPackage):
     version("main", branch="main")
 
     variant("verbs", default=True, description="Build the transport for RDMA networks")
+    variant("ofi", default=True, description="Build the transport for Slingshot, EFA and Omni-Path")
     variant("ucc", default=False, description="Offload collectives through UCC")
     variant("fortran", default=True, description="Compile the Fortran modules")
 
@@ -30,6 +31,7 @@ class Farside(AutotoolsPackage):
     depends_on("hwloc@2.1:")
     depends_on("pmix@4.0:")
     depends_on("rdma-core", when="+verbs")
+    depends_on("libfabric@1.17:", when="+ofi")
     depends_on("ucc@1.3:", when="+ucc")
 
     build_directory = "spack-build"
@@ -42,7 +44,7 @@ class Farside(AutotoolsPackage):
             f"--with-pmix={spec['pmix'].prefix}",
             "--enable-fortran" if spec.satisfies("+fortran") else "--disable-fortran",
         ]
-        for name, package in ("verbs", "rdma-core"), ("ucc", "ucc"):
+        for name, package in ("verbs", "rdma-core"), ("ofi", "libfabric"), ("ucc", "ucc"):
             if spec.satisfies(f"+{name}"):
                 arguments.append(f"--with-{name}={spec[package].prefix}")
             else:
