@@ -178,6 +178,8 @@ static enum start start_transfer(struct ofi_operation *operation)
     struct ofi_peer *peer = link->peer;
     bool is_write = operation->kind == OFI_WRITE;
     enum key_state state = key_state(operation->key);
+    if (state == KEY_VOID)
+        peer->transfers -= operation->is_offered;
     if (state != KEY_HELD)
         return state == KEY_VOID ? FINISHED : MUST_WAIT;
     /* It follows the data in earlier records: a read only that of requests that may be complete. */
@@ -189,6 +191,8 @@ static enum start start_transfer(struct ofi_operation *operation)
         peer->has_failed_transfer || (is_write && overlaps_unfinished_write(operation)))
         return MUST_WAIT;
     bool needs_ack = is_write && endpoint.provider.completes_early;
+    peer->transfers += !operation->is_offered;
+    operation->is_offered = true;
     send_ensure_progress();
     if (!send_resolve(peer) || (needs_ack && !send_reserve(peer, sizeof(struct record_head))))
         return MUST_RETRY;
@@ -310,7 +314,8 @@ void backlog_on_completion(struct ofi_operation *operation, int error)
     }
     operation->is_done = true;
     peer->leading_writes -= operation->kind == OFI_WRITE && endpoint.provider.orders_sends;
-    peer->moves++;
+    peer->transfers--;
+    peer->has_transferred = true;
     peer->answers = 0;
     ofi_make_due(peer);
 }
@@ -335,7 +340,6 @@ bool backlog_take_reply(struct ofi_link *link, const char *reply, size_t size)
     command_take_reply(&part, reply);
     operation->replies++;
     link->awaited_bytes -= sizeof(struct record_head) + size;
-    link->peer->moves++;
     return true;
 }
 

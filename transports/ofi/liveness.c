@@ -30,10 +30,12 @@ void ofi_liveness_tick(void)
         if (peer->entry.is_lost)
             continue;
         bool is_waiting = peer->acked < peer->end || ofi_lanes_are_busy(peer);
-        /* Transfers that complete must not hide a packet that is lost. */
-        bool has_moved = peer->acked != peer->acked_at_tick ||
-                         (peer->acked == peer->end && peer->moves != peer->moves_at_tick);
-        peer->moves_at_tick = peer->moves;
+        bool has_stream_moved = peer->acked != peer->acked_at_tick;
+        /* Neither must hide that the other is stuck. */
+        bool has_moved = peer->transfers ? peer->has_transferred &&
+                                               (has_stream_moved || peer->acked == peer->end)
+                                         : has_stream_moved;
+        peer->has_transferred = false;
         peer->acked_at_tick = peer->acked;
         peer->stalled_ticks = is_waiting && !has_moved ? peer->stalled_ticks + 1 : 0;
         if (!peer->is_probed && (peer->stalled_ticks >= STALLED_TICKS || peer->has_failed_transfer))

@@ -241,7 +241,8 @@ static void take_packet(const struct packet_head *head, const char *bytes, size_
         return;
     ofi_lock();
     peer->is_heard = true;
-    peer->answers = is_detoured ? peer->answers : 0;
+    if (!is_detoured && !peer->transfers)
+        peer->answers = 0;
     if (head->flags & (PACKET_WANTS_ACK | PACKET_PROBE))
         peer->ack_due = larger(peer->ack_due, head->start + size);
     send_on_ack(peer, head->acked);

@@ -32,6 +32,7 @@ struct ofi_operation {
     uint64_t serial;
     uint64_t position; /* in the stream, that it waits for */
     bool has_position;
+    bool is_offered;
     bool is_posted; /* the provider has it */
     bool is_done;
     bool adds;
@@ -103,7 +104,9 @@ struct ofi_peer {
     _Atomic bool is_heard; /* it then owes this rank a goodbye */
 
     /* See liveness.h. */
-    uint64_t moves, moves_at_tick, acked_at_tick;
+    uint64_t acked_at_tick;
+    unsigned transfers;   /* that the provider has been offered, and has not completed */
+    bool has_transferred; /* since the last tick */
     unsigned stalled_ticks, answers;
     bool is_probed;
     int last_error;
