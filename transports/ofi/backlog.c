@@ -45,7 +45,7 @@ static char *add_record(struct ofi_link *link, struct record_head head)
      */
     if (!peer->is_unflushed && link->lane->lane.queue != LIBRARY_QUEUE) {
         list_append(&ofi.unflushed, &peer->unflushed_node);
-        peer->is_unflushed = ofi.has_unflushed = true;
+        ofi.has_unflushed = peer->is_unflushed = true;
     }
     return room;
 }

@@ -13,7 +13,7 @@ struct packet_slab {
     struct packet_buffer buffers[SLAB_BUFFERS];
 };
 
-struct endpoint endpoint;
+struct ofi_endpoint endpoint;
 
 /* A random key keeps strangers who reach the endpoint from guessing it. */
 static int open_region(struct fid_mr **mr, void *memory, size_t size, uint64_t access)
@@ -182,7 +182,7 @@ static bool succeeds(const char *action, int result)
 
 bool endpoint_open(const struct transport_host *host, bool needs_card)
 {
-    endpoint = (struct endpoint){.wait_fd = -1};
+    endpoint = (struct ofi_endpoint){.wait_fd = -1};
     if (!libfabric_load() || !provider_choose(&endpoint.provider, host, needs_card))
         return false;
     struct fi_info *info = endpoint.provider.info;
@@ -221,5 +221,5 @@ void endpoint_close(void)
     }
     if (endpoint.provider.info)
         libfabric.freeinfo(endpoint.provider.info);
-    endpoint = (struct endpoint){.wait_fd = -1};
+    endpoint = (struct ofi_endpoint){.wait_fd = -1};
 }

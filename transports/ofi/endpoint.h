@@ -42,7 +42,7 @@ struct endpoint_address {
     char name[256]; /* cut to its length */
 };
 
-extern INTERNAL struct endpoint {
+extern INTERNAL struct ofi_endpoint {
     struct provider provider;
     struct fid_fabric *fabric;
     struct fid_domain *domain;

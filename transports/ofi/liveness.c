@@ -96,7 +96,7 @@ static void delegate_goodbyes(void)
         transport_post_control(
             ofi.transport->companion,
             &(struct request){.opcode = OPCODE_SEND, .rank = peer->entry.rank, .head = ""});
-    ofi.is_delegated = ofi.has_left = true;
+    ofi.has_left = ofi.is_delegated = true;
 }
 
 bool ofi_liveness_say_goodbye(void)

@@ -140,7 +140,7 @@ static gaspi_return_t ofi_open(struct transport *transport, void *address, size_
 /* A host that would not use ofi only tells what it could have. */
 static bool survey(void)
 {
-    endpoint = (struct endpoint){.wait_fd = -1};
+    endpoint = (struct ofi_endpoint){.wait_fd = -1};
     return ofi.host->required || provider_has_card()
                ? open_endpoint()
                : libfabric_load() && provider_choose(&endpoint.provider, ofi.host, false);

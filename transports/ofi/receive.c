@@ -75,7 +75,7 @@ static enum outcome take_reply(struct ofi_peer *peer, const struct record_head *
 static void take_goodbye(struct ofi_peer *peer)
 {
     ofi_lock();
-    peer->ack_due = peer->applied += sizeof(struct record_head);
+    peer->applied = peer->ack_due = peer->applied + sizeof(struct record_head);
     send_push(peer, false);
     ofi_unlock();
     ofi_liveness_lose(peer, REPORT_LEFT, NULL);

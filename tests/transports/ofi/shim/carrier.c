@@ -135,6 +135,8 @@ fi_addr_t carrier_insert(struct domain *domain, uint64_t name)
     struct sockaddr_in address = {
         .sin_family = AF_INET, .sin_port = (in_port_t)name, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     fi_addr_t result;
+    // tcp crashes later if an insertion has met a lack of memory, so this waits one out.
+    free(allocate(1 << 20));
     REQUIRE(fi_av_insert(domain->carrier->av, &address, 1, &result, 0, NULL) == 1,
             "the real provider refuses an address");
     return result;

@@ -26,10 +26,14 @@ void breach(const char *format, ...)
     _exit(86);
 }
 
+// A card needs none of the process's memory, so a short lack of it is no fault of the program.
 void *allocate(size_t size)
 {
-    void *memory = calloc(1, size);
-    REQUIRE(memory, "the shim is out of memory");
+    void *memory;
+    for (unsigned tries = 0; !(memory = calloc(1, size)); tries++) {
+        REQUIRE(tries < 10000, "the shim is out of memory");
+        usleep(1000);
+    }
     return memory;
 }
 
