@@ -91,6 +91,7 @@ include lib/lock/Makefile.am
 include lib/events/Makefile.am
 include lib/coll/Makefile.am
 include lib/coll/shrink/Makefile.am
+include lib/plan/Makefile.am
 include lib/runtime/Makefile.am
 include launcher/Makefile.am
 include fortran/Makefile.am

@@ -27,3 +27,7 @@ benchmarks/cost benchmarks/crowd benchmarks/wide benchmarks/yardstick: ;
 noinst_PROGRAMS += benchmarks/calls
 benchmarks_calls_LDADD = libGPI2.la
 benchmarks_calls_LDFLAGS = -no-install
+
+noinst_PROGRAMS += benchmarks/plans
+benchmarks_plans_LDADD = libGPI2.la
+benchmarks_plans_LDFLAGS = -no-install

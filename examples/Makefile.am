@@ -23,6 +23,12 @@ examples_transpose_LDFLAGS = -no-install
 examples_work_sharing_LDADD = libGPI2.la
 examples_work_sharing_LDFLAGS = -no-install
 
+noinst_PROGRAMS += examples/pipelined_cg examples/sleeping_broadcast
+examples_pipelined_cg_LDADD = libGPI2.la
+examples_pipelined_cg_LDFLAGS = -no-install
+examples_sleeping_broadcast_LDADD = libGPI2.la
+examples_sleeping_broadcast_LDFLAGS = -no-install
+
 # These need other runtimes, so their test builds them.
 EXTRA_DIST += examples/tasks.h examples/heat_openmp.c examples/heat_starpu.c
 

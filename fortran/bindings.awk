@@ -38,6 +38,8 @@ function declare_argument(type, argument, is_array) {
 	if (is_array || type ~ /void \*$/)
 		return "type(c_ptr), value :: " argument
 	# A description points to buffers. With intent(in), gfortran takes those for unchanged too.
+	if (type == "const gaspix_step_t *")
+		return fortran_type("gaspix_step_t") ", target :: " argument "(*)"
 	if (type ~ /^const [a-z_]+ \*$/ && gsub(/^const | \*$/, "", type))
 		return fortran_type(type) ", target :: " argument
 	if (type ~ /\*\*$/)

@@ -1,6 +1,7 @@
 /* The calls that are counted or traced, one row each. Queries are neither. */
 #include <GASPIX_Collectives.h>
 #include <GASPIX_Events.h>
+#include <GASPIX_Plans.h>
 #include <GASPIX_RMA.h>
 #include <GASPIX_Recovery.h>
 #include <GASPI_Ext.h>
@@ -371,6 +372,14 @@ EXTENSION(gaspix_atomic,
      span.is_empty_poll = operation == GASPIX_OP_FETCH)
 EXTENSION(gaspix_segment_ptr, (SEGMENT, RANK, gaspi_pointer_t *memory), (segment, rank, memory),
      (rank, segment), NO_WAIT, UNTIMED, show(&span, "mapped", *memory != NULL))
+EXTENSION(gaspix_plan_create,
+     (const gaspix_step_t *steps, gaspi_number_t count, gaspix_plan_t *plan, TIMEOUT),
+     (steps, count, plan, timeout), (count), timeout, TIMED, NOTHING)
+EXTENSION(gaspix_plan_start, (gaspix_plan_t plan, gaspix_eq_t eq, gaspi_tag_t tag), (plan, eq, tag),
+     (plan, eq, tag), NO_WAIT, UNTIMED, NOTHING)
+EXTENSION(gaspix_plan_wait, (gaspix_plan_t plan, TIMEOUT), (plan, timeout),
+     (plan), timeout, TIMED, NOTHING)
+EXTENSION(gaspix_plan_delete, (gaspix_plan_t plan), (plan), (plan), NO_WAIT, UNTIMED, NOTHING)
 EXTENSION(gaspix_lock, (SEGMENT, OFFSET, RANK, gaspix_lock_mode_t mode, TIMEOUT),
      (segment, offset, rank, mode, timeout), (rank, segment, offset, mode), timeout, TIMED, NOTHING)
 EXTENSION(gaspix_unlock, (SEGMENT, OFFSET, RANK, TIMEOUT), (segment, offset, rank, timeout),

@@ -48,7 +48,9 @@
     ROW(gaspix_notify_take, NotifyTake)                                                            \
     ROW(gaspix_atomic, Atomic)                                                                     \
     ROW(gaspix_lock, Lock)                                                                         \
-    ROW(gaspix_unlock, Unlock)
+    ROW(gaspix_unlock, Unlock)                                                                     \
+    ROW(gaspix_plan_create, PlanCreate)                                                            \
+    ROW(gaspix_plan_wait, PlanWait)
 
 #define AS_ENUMERATOR(function, name) IN_##function,
 enum blocking_call { BLOCKING_CALLS(AS_ENUMERATOR) BLOCKING_CALL_COUNT };

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "common/shortage.h"
@@ -83,6 +84,12 @@ static bool find_overlap(const struct access *one, const struct access *other,
     return false;
 }
 
+const char *access_describe_queue(const struct access *access, char text[QUEUE_TEXT_MAX])
+{
+    (void)snprintf(text, QUEUE_TEXT_MAX, "queue %u", access->queue);
+    return access->queue == PLAN_QUEUE ? "a plan's queue" : text;
+}
+
 static _Noreturn void report_race(const struct access_record *earlier,
                                   const struct access_record *later, struct byte_range overlap)
 {
@@ -91,14 +98,17 @@ static _Noreturn void report_race(const struct access_record *earlier,
     const struct access *second = later->access;
     check_begin_failure();
     check_fail("nothing orders two transfers that overlap in segment %u of rank %u, bytes %" PRIu64
-               " to %" PRIu64 ": rank %u %s them by %s on queue %u, and rank %u %s them by %s on "
-               "queue %u; %s",
+               " to %" PRIu64 ": rank %u %s them by %s on %s, and rank %u %s them by %s on "
+               "%s; %s",
                first->segment, runtime.job.rank, overlap.start, overlap.end - 1, earlier->origin,
                verbs[first->kind], site_describe(&first->site, (char[SITE_TEXT_MAX]){0}),
-               first->queue, later->origin, verbs[second->kind],
-               site_describe(&second->site, (char[SITE_TEXT_MAX]){0}), second->queue,
+               access_describe_queue(first, (char[QUEUE_TEXT_MAX]){0}), later->origin,
+               verbs[second->kind], site_describe(&second->site, (char[SITE_TEXT_MAX]){0}),
+               access_describe_queue(second, (char[QUEUE_TEXT_MAX]){0}),
                earlier->origin == later->origin
-                   ? "call gaspi_wait between them"
+                   ? first->queue == PLAN_QUEUE
+                         ? "let the second follow the first's `done`, or gaspix_plan_wait"
+                         : "call gaspi_wait between them"
                    : "order them by a notification, a lock, or gaspi_wait and a barrier");
 }
 
@@ -176,7 +186,7 @@ static struct access *read_access(const struct message *message)
     access->site.function[sizeof access->site.function - 1] = '\0';
     access->site.caller.file[sizeof access->site.caller.file - 1] = '\0';
     if (message->size == sizeof *access + access->range_count * sizeof *access->ranges &&
-        access->kind <= ACCESS_ACCUMULATE && access->queue < QUEUE_MAX)
+        access->kind <= ACCESS_ACCUMULATE && access->queue < CHECKED_QUEUES)
         return access;
     free(access);
     return NULL;

@@ -13,13 +13,13 @@
 #define ANNOUNCED_DELAY (10 * MILLISECOND)
 #define SHORT_DELAY (100 * MICROSECOND)
 
-static unsigned short generators[QUEUE_MAX][3];
+static unsigned short generators[LANE_COUNT][3];
 static _Atomic uint64_t first_post;
 
 void lateness_start(uint64_t seed)
 {
     first_post = 0;
-    for (unsigned queue = 0; queue < QUEUE_MAX; queue++) {
+    for (unsigned queue = 0; queue < LANE_COUNT; queue++) {
         uint64_t state =
             (seed << 24 | (uint64_t)runtime.job.rank << 8 | queue) * UINT64_C(0x9e3779b97f4a7c15);
         state >>= 16;

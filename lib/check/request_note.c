@@ -36,7 +36,7 @@ struct request_note {
 
 static struct {
     _Atomic uint64_t last_serial;
-    _Atomic uint64_t (*completed)[QUEUE_MAX]; /* by rank; see struct access */
+    _Atomic uint64_t (*completed)[CHECKED_QUEUES]; /* by rank; see struct access */
     bool has_mpi;
 } origin;
 
@@ -135,7 +135,7 @@ static void describe(struct access *access, const struct request *request, gaspi
 {
     access->time = clock_now();
     access->known = vector_clock_known(request->rank);
-    for (unsigned id = 0; id < QUEUE_MAX; id++)
+    for (unsigned id = 0; id < CHECKED_QUEUES; id++)
         access->completed[id] = origin.completed[request->rank][id];
     access->serial = ++origin.last_serial;
     access->reads = request_reads(request);
@@ -227,12 +227,14 @@ static _Noreturn void report(const struct request_note *note, const struct noted
 {
     size_t offset = is_source ? block->source_offset : block->result_offset;
     check_begin_failure();
-    check_fail("%s, to rank %u on queue %u, has its %s in segment %u, bytes %zu to %zu, %s; call "
-               "gaspi_wait first",
+    check_fail("%s, to rank %u on %s, has its %s in segment %u, bytes %zu to %zu, %s; call "
+               "%s first",
                site_describe(&note->access->site, (char[SITE_TEXT_MAX]){0}), note->rank,
-               note->access->queue, is_source ? "source" : "destination",
+               access_describe_queue(note->access, (char[QUEUE_TEXT_MAX]){0}),
+               is_source ? "source" : "destination",
                (is_source ? block->source : block->result)->descriptor.id, offset,
-               offset + block->size - 1, fault);
+               offset + block->size - 1, fault,
+               note->access->queue == PLAN_QUEUE ? "gaspix_plan_wait" : "gaspi_wait");
 }
 
 static void complete(struct request_note *note)

@@ -12,6 +12,9 @@ libruntime_la_SOURCES += \
 	lib/coll/calls/barrier.c \
 	lib/coll/calls/entry.h \
 	lib/coll/calls/general.c \
+	lib/coll/calls/general.h \
+	lib/coll/calls/persistent.c \
+	lib/coll/calls/persistent.h \
 	lib/coll/calls/buffer_layout.c \
 	lib/coll/calls/buffer_layout.h \
 	lib/coll/calls/segment_create.c \

@@ -94,6 +94,7 @@ static void uncommit(struct group *group)
     if (!team)
         return;
     team->is_retired = true;
+    observers_notify(&team_endings, 0);
     team->next_retired = group->retired;
     group->retired = team;
     free_retired(group);
@@ -238,6 +239,38 @@ gaspi_return_t group_commit(gaspi_group_t id)
 {
     gaspi_return_t status = lock_needed_group(id);
     return status ? status : unlock(commit(&groups[id], id == GASPI_GROUP_ALL));
+}
+
+gaspi_return_t group_hold_team(gaspi_group_t id, struct team **team)
+{
+    gaspi_return_t status = lock_needed_group(id);
+    if (status != GASPI_SUCCESS)
+        return status;
+    if ((status = commit(&groups[id], id == GASPI_GROUP_ALL)) == GASPI_SUCCESS)
+        (*team = groups[id].team)->holders++;
+    return unlock(status);
+}
+
+gaspi_return_t group_duplicate_team(gaspi_group_t id, const struct team *original,
+                                    struct team **copy)
+{
+    const struct group *group = &groups[id];
+    gaspi_return_t status = GASPI_ERR_INV_GROUP;
+    pthread_mutex_lock(&lock);
+    if (group->team == original) {
+        const struct team_name *name = &original->unexpected->name;
+        uint64_t family = secret_sign(&(struct secret){{CHANNEL_GENERAL}}, name, sizeof *name) | 2;
+        *copy = team_form(group->members, group->size, family);
+        status = *copy ? GASPI_SUCCESS : out_of_memory("a plan's collective");
+    }
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+void group_free_duplicate(struct team *copy)
+{
+    close_channels(copy, (1U << CHANNEL_COUNT) - 1);
+    free_team(copy);
 }
 
 static gaspi_return_t create_committed(const gaspi_rank_t *members, unsigned size, uint64_t family,

@@ -28,6 +28,14 @@ gaspi_return_t group_commit(gaspi_group_t id);
 gaspi_return_t group_create_committed(const gaspi_rank_t *members, unsigned size, uint64_t family,
                                       gaspi_group_t *id);
 
+/* Commits the group if the program has not. team_drop ends the hold. */
+gaspi_return_t group_hold_team(gaspi_group_t id, struct team **team);
+/* Another team of the same members, with channels of its own. Duplicates match by their order.
+ * INV_GROUP if the original is no longer the group's. */
+gaspi_return_t group_duplicate_team(gaspi_group_t id, const struct team *original,
+                                    struct team **copy);
+void group_free_duplicate(struct team *copy);
+
 /* Frees the retired teams that no thread is in any more. */
 COLD void group_free_retired(gaspi_group_t id);
 

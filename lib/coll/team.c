@@ -4,6 +4,8 @@
 #include "lib/net/route.h"
 #include "lib/state/runtime.h"
 
+struct observers team_endings;
+
 static unsigned host_of(gaspi_rank_t rank)
 {
     return routes.shares_memory ? runtime.job.host_of[rank] : rank;

@@ -12,6 +12,7 @@
 #include "lib/coll/unexpected_queue.h"
 #include "lib/progress/waiter.h"
 #include "lib/seam/transport.h"
+#include "lib/util/observer.h"
 
 struct team {
     gaspi_rank_t *members;   /* by position */
@@ -28,6 +29,7 @@ struct team {
     struct unexpected_queue *unexpected;
     _Atomic unsigned holders; /* its group, and collectives in the background */
     _Atomic bool is_retired;
+    bool is_persistent; /* it serves one persistent collective, and no group */
     struct team *next_retired;
     unsigned vacated_channels;      /* a bit for each that was found unlocked since retiring */
     struct node_area *_Atomic area; /* once set up, if there are other members on this host */
@@ -39,6 +41,9 @@ struct team {
     struct collective channels[CHANNEL_COUNT];
     struct collective area_setup;
 };
+
+/* Told when a team has been retired, or revoked for a shrink. Any lock may be held. */
+extern struct observers team_endings;
 
 /* Teams match by their members, their family, and their order among teams that share both. NULL
  * without memory. Calls must not overlap. The last holder frees the team. */

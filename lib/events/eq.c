@@ -57,7 +57,7 @@ void eq_deliver(gaspix_eq_t handle, struct event *event)
 {
     struct eq *eq = find_and_lock(handle);
     if (!eq) {
-        free(event);
+        event_free(event);
         return;
     }
     list_append(&eq->events, &event->node);
@@ -162,7 +162,7 @@ gaspi_number_t eq_take(gaspix_eq_t handle, gaspi_number_t room, gaspix_event_t *
     if (!eq)
         return 0;
     gaspi_number_t count = 0;
-    for (struct event *event; count < room && (event = event_take(&eq->events)); free(event))
+    for (struct event *event; count < room && (event = event_take(&eq->events)); event_free(event))
         events[count++] = (gaspix_event_t){event->tag, event->status};
     note_events(eq);
     pthread_mutex_unlock(&eq->lock);

@@ -22,6 +22,8 @@
 /* An idle event monitor pauses for this many times what a poll costs. */
 enum { PAUSE_PER_COST = 100 };
 
+struct observers monitor_alerts;
+
 static void on_alert(struct progress_task *task);
 static void on_timer(struct progress_task *task);
 
@@ -104,12 +106,14 @@ void monitor_note_progress(void)
 {
     if (tags_are_pending())
         alert();
+    observers_notify(&monitor_alerts, ALERT_BY_COMPLETION);
 }
 
 static void on_alert_message(const struct message *message)
 {
     (void)message;
     alert();
+    observers_notify(&monitor_alerts, ALERT_BY_NOTIFICATION);
 }
 
 static void on_peer_change(unsigned rank)

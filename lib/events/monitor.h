@@ -7,6 +7,12 @@
 #ifndef FARSIDE_MONITOR_H
 #define FARSIDE_MONITOR_H
 
+#include "lib/util/observer.h"
+
+/* Told of what alerts the event monitor, on any thread and with any lock held. */
+enum alert_cause { ALERT_BY_NOTIFICATION, ALERT_BY_COMPLETION };
+extern struct observers monitor_alerts;
+
 /* Turns what has happened into events, and makes what happens next raise an alert. */
 void monitor_poll(void);
 /* For a new watch, which has been polled once. */

@@ -15,6 +15,7 @@
 #define RETRY_DELAY MILLISECOND
 
 struct remote_segment *_Atomic *_Atomic remote_segments[SEGMENT_IDS];
+struct observers remote_segment_retirements;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct descriptor *descriptors[SEGMENT_IDS]; /* by rank; generation 0 means none */
@@ -70,6 +71,7 @@ static void retire(gaspi_segment_id_t id, gaspi_rank_t rank)
     if (!remote_segment_find(id, rank))
         return;
     struct remote_segment *old = atomic_exchange(&remote_segments[id][rank], NULL);
+    observers_notify(&remote_segment_retirements, rank);
     if (!old->is_exposed) {
         close_later(old);
         return;

@@ -4,9 +4,13 @@
 
 #include "lib/memory/region.h"
 #include "lib/net/message.h"
+#include "lib/util/observer.h"
 
 /* By segment id, then by rank. NULL until first used. */
 extern INTERNAL struct remote_segment *_Atomic *_Atomic remote_segments[SEGMENT_IDS];
+
+/* Told the rank of an attached segment that calls no longer find, before its grace period. */
+extern struct observers remote_segment_retirements;
 
 /* NULL unless it is attached already. Valid until the end of the RCU section. */
 static inline struct remote_segment *remote_segment_find(gaspi_segment_id_t id, gaspi_rank_t rank)

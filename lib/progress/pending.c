@@ -10,6 +10,7 @@
  * puts back the operations that are not over. */
 static struct list_node *_Atomic unfinished;
 static _Atomic uint64_t last_progress;
+static _Atomic unsigned hurries;
 
 static void advance_all(struct progress_task *task);
 
@@ -17,15 +18,21 @@ static struct progress_task timer = {.run = advance_all};
 
 static void advance(struct pending_op *op)
 {
+    unsigned seen = hurries;
     if (op->step(op)) {
         completion_release(&op->completion, GASPI_SUCCESS);
         futex_event_signal(&runtime.wakeup);
         return;
     }
+    uint64_t pause = op->pause;
     stack_push(&unfinished, &op->node);
     /* The pauses grow, since an operation may depend on a rank that is stopped. */
     uint64_t start = last_progress;
-    progress_schedule(&timer, smaller(SHORTEST_PAUSE + (clock_now() - start) / 8, LONGEST_PAUSE));
+    progress_schedule(
+        &timer, pause ? pause : smaller(SHORTEST_PAUSE + (clock_now() - start) / 8, LONGEST_PAUSE));
+    /* The progress thread may have hurried while this thread had the operation. */
+    if (hurries != seen)
+        progress_request(&timer);
 }
 
 static void advance_all(struct progress_task *task)
@@ -47,8 +54,15 @@ void pending_note_progress(void)
     last_progress = clock_now();
 }
 
+void pending_look_soon(void)
+{
+    pending_note_progress();
+    progress_schedule(&timer, SHORTEST_PAUSE);
+}
+
 void pending_hurry(void)
 {
+    hurries++;
     progress_request(&timer);
 }
 

@@ -11,6 +11,8 @@ struct pending_op {
     /* True once the operation is over. Runs in one thread at a time, and never waits. */
     bool (*step)(struct pending_op *op);
     struct completion completion; /* held from the start until the last step */
+    /* A step may set the time until the next one. With 0 the pauses grow. */
+    uint64_t pause;
     struct list_node node;
 };
 
@@ -18,7 +20,9 @@ struct pending_op {
 void pending_start(struct pending_op *op);
 /* For a step that has got somewhere: the next ones follow soon. */
 void pending_note_progress(void);
-/* Has the progress thread take the next steps now. */
+/* The same outside a step. */
+void pending_look_soon(void);
+/* Has the progress thread take the next steps now. Signal-safe. */
 void pending_hurry(void);
 /* After a failure the operation goes on. */
 gaspi_return_t pending_wait(const struct pending_op *op, struct waiter *waiter);

@@ -38,6 +38,7 @@ enum wait_kind {
     AWAITS_COUNT,         /* segment, id, count; `notifications` */
     AWAITS_RECEIVER,      /* its rank */
     AWAITS_SENDER,
+    AWAITS_PLAN,    /* `plan` */
     AWAITS_GRANT,   /* `claim` */
     AWAITS_RELEASE, /* `claim` */
 };
@@ -51,6 +52,7 @@ struct wait_reason {
         const struct collective *collective;
         const struct notifications *notifications;
         const struct lock_claim *claim;
+        struct comm_plan *plan;
     };
 };
 

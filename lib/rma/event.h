@@ -4,6 +4,7 @@
 #define FARSIDE_EVENT_H
 
 #include <GASPIX_Events.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 #include "common/list.h"
@@ -12,7 +13,14 @@ struct event {
     struct list_node node;
     gaspi_tag_t tag;
     gaspi_return_t status;
+    _Atomic bool is_shared; /* with a plan, which reuses it; the second to let go of it frees it */
 };
+
+static inline void event_free(struct event *event)
+{
+    if (!event->is_shared || !atomic_exchange(&event->is_shared, false))
+        free(event);
+}
 
 /* NULL if the list is empty. */
 static inline struct event *event_take(struct list *events)
@@ -23,7 +31,7 @@ static inline struct event *event_take(struct list *events)
 static inline void events_free(struct list *events)
 {
     while (events->first)
-        free(event_take(events));
+        event_free(event_take(events));
 }
 
 #endif

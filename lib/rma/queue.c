@@ -44,6 +44,8 @@ void queues_close(void)
     queues_hide();
     free(last_posts);
     last_posts = NULL;
+    free(queues[PLAN_QUEUE].last_post);
+    queues[PLAN_QUEUE].last_post = NULL;
     for (struct queue *queue = queues; queue < queues + LANE_COUNT; queue++) {
         queue->busy_lanes = queue->flush.pending = queue->held = 0;
         queue->is_reaping = false;
@@ -125,6 +127,19 @@ static struct lane *lane_of(struct queue *queue, unsigned transport_index)
     return lane;
 }
 
+bool queue_prepare_for_plan(gaspi_rank_t rank, unsigned transport_index)
+{
+    struct queue *queue = &queues[PLAN_QUEUE];
+    pthread_mutex_lock(&lanes_lock);
+    if (!queue->last_post)
+        queue->last_post = calloc(runtime.job.rank_count, sizeof *queue->last_post);
+    bool has_memory = queue->last_post != NULL;
+    if (has_memory)
+        queue->last_post[rank] = 1; /* so that markers go there */
+    pthread_mutex_unlock(&lanes_lock);
+    return has_memory && (transport_index == OWN_INDEX || lane_of(queue, transport_index));
+}
+
 static bool is_for_core(const struct request *request)
 {
     for (unsigned i = 0; i < request->count; i++) {
@@ -174,7 +189,7 @@ static COLD gaspi_return_t post_annotated(struct queue *queue, const struct requ
 
 gaspi_return_t queue_post(struct queue *queue, const struct request *request)
 {
-    if (UNLIKELY(sanitizer) && queue != &queues[LIBRARY_QUEUE])
+    if (UNLIKELY(sanitizer) && queue < &queues[QUEUE_MAX])
         return post_annotated(queue, request);
     return post(queue, request);
 }

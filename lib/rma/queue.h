@@ -54,6 +54,10 @@ bool queues_open(void);
 void queues_hide(void);
 void queues_close(void);
 
+/* Readies the plans' queue for requests to that rank, whose transport has that index. False
+ * without memory. */
+bool queue_prepare_for_plan(gaspi_rank_t rank, unsigned transport_index);
+
 /* NULL unless it exists. */
 static inline struct queue *queue_find(gaspi_queue_id_t id)
 {

@@ -30,6 +30,7 @@
 #include "lib/net/route.h"
 #include "lib/net/rpc.h"
 #include "lib/net/shared_file.h"
+#include "lib/plan/background.h"
 #include "lib/progress/progress_thread.h"
 #include "lib/rma/atomic.h"
 #include "lib/rma/passive.h"
@@ -85,6 +86,7 @@ static void register_handlers(void)
     attachments_open();
     unexpected_register_handlers();
     revocations_open();
+    plans_open();
 }
 
 static gaspi_return_t open_transports(void)

@@ -21,6 +21,7 @@
 #include "lib/memory/remote_segment.h"
 #include "lib/net/route.h"
 #include "lib/net/rpc.h"
+#include "lib/plan/plan_table.h"
 #include "lib/progress/progress_thread.h"
 #include "lib/progress/worker.h"
 #include "lib/rma/passive.h"
@@ -99,6 +100,7 @@ void shutdown_free_all(void)
     bootstrap_report_ends(NULL);
     worker_close();
     progress_forget_tasks();
+    plans_stop();
     groups_close();
     passive_detach();
     attachments_close();
@@ -106,6 +108,7 @@ void shutdown_free_all(void)
     routes_close();
     check_close();
     pending_close();
+    plans_close();
     followers_close();
     lock_owner_close();
     claims_close();

@@ -5,6 +5,7 @@
 
 #include "lib/coll/engine/engine.h"
 #include "lib/lock/claim_table.h"
+#include "lib/plan/plan_report.h"
 #include "lib/seam/notifications.h"
 #include "lib/state/config.h"
 
@@ -119,7 +120,9 @@ void wait_details_describe(const struct wait_reason *reason, struct activity *ac
                (unsigned long long)reason->claim->call.offset, reason->claim->call.segment,
                reason->claim->rank);
         break;
+    case AWAITS_PLAN:
     case AWAITS_OTHER:
         break;
     }
+    plans_describe(reason->kind == AWAITS_PLAN ? reason->plan : NULL, activity);
 }

@@ -7,8 +7,9 @@
 #include "lib/state/config.h"
 
 enum {
-    /* Lanes are numbered as the queues, and the library has a queue of its own. */
-    LIBRARY_QUEUE = QUEUE_MAX,
+    /* Lanes are numbered as the queues, and the library has a queue of its own. So have plans. */
+    PLAN_QUEUE = QUEUE_MAX,
+    LIBRARY_QUEUE,
     LANE_COUNT,
     MESSAGE_MAX = (64 << 10) + 256, /* head and body together */
 };

@@ -1,5 +1,6 @@
 #include <GASPIX_Collectives.h>
 #include <GASPIX_Events.h>
+#include <GASPIX_Plans.h>
 #include <GASPIX_RMA.h>
 #include <GASPIX_Recovery.h>
 #include <GASPI_Threads.h>
@@ -210,6 +211,29 @@ static void reduce(gaspi_group_t group, gaspi_number_t count, bool is_built_in)
         EXPECT(vector[i] == 2 * i + 1);
 }
 
+/* The sum is in place, so that a run that began afresh would show. */
+static void run_plan(void)
+{
+    long value = 1;
+    const gaspix_step_t steps[] = {
+        {.request = &(gaspix_request_t){.action = GASPIX_WRITE,
+                                        .rank = partner,
+                                        .arrived = {ALLOCATED, 99, 1}}},
+        {.after = {ALLOCATED, 99, 1},
+         .collective = &(gaspix_collective_t){.pattern = GASPIX_COLL_ALLREDUCE,
+                                              .send = &value,
+                                              .receive = &value,
+                                              .size = sizeof value,
+                                              .operation = GASPIX_OP_SUM,
+                                              .type = GASPI_TYPE_LONG}}};
+    gaspix_plan_t plan;
+    INSIST(gaspix_plan_create(steps, 2, &plan, BLOCK));
+    INSIST(gaspix_plan_start(plan, GASPIX_EQ_NONE, 0));
+    INSIST(gaspix_plan_wait(plan, BLOCK));
+    EXPECT(value == 2);
+    INSIST(gaspix_plan_delete(plan));
+}
+
 static void move_blocks(gaspi_group_t group)
 {
     static char blocks[2][PIECE];
@@ -289,6 +313,7 @@ void run_workload(void)
     contend_for_locks(BOUND);
     await_events(queue);
     pass_messages();
+    run_plan();
     reduce(group, 1, true);
     reduce(group, VECTOR, true);
     reduce(group, VECTOR, false);

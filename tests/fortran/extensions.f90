@@ -54,6 +54,7 @@ program extensions
   call locks()
   call blocks()
   call descriptions()
+  call plans()
   call shrinking()
   call ok(gaspi_barrier(GASPI_GROUP_ALL, GASPI_BLOCK))
   call ok(gaspi_proc_term(GASPI_BLOCK))
@@ -316,6 +317,33 @@ contains
                             operation=GASPIX_OP_MINLOC, type=GASPI_TYPE_FLOAT)
     call ok(gaspix_collective(collective=c, timeout=GASPI_BLOCK))
     if (me == 1) call check(least%value < 0 .and. least%index == 7)
+  end subroutine
+
+  subroutine plans()
+    integer(c_long), target, asynchronous :: share
+    type(gaspix_collective_t), target :: total
+    type(gaspix_request_t), target :: onward
+    type(gaspix_step_t) :: steps(3)
+    integer(gaspix_plan_t) :: plan
+    integer :: run
+    call begin('plans')
+    total = gaspix_collective_t(pattern=GASPIX_COLL_ALLREDUCE, send=c_loc(share), &
+                                receive=c_loc(words(21)), size=word, operation=GASPIX_OP_SUM, &
+                                type=GASPI_TYPE_LONG)
+    onward = gaspix_request_t(action=GASPIX_WRITE, rank=next, local=place(21), remote=place(22), &
+                              size=word, arrived=gaspix_count_t(segment, 9, 1))
+    steps(1) = gaspix_step_t(collective=c_loc(total), done=gaspix_count_t(segment, 8, 1))
+    steps(2) = gaspix_step_t(after=gaspix_count_t(segment, 8, 1), request=c_loc(onward))
+    steps(3) = gaspix_step_t(after=gaspix_count_t(segment, 9, 1))
+    call ok(gaspix_plan_create(steps, 3, plan, GASPI_BLOCK))
+    do run = 1, 2
+      share = run + me
+      call ok(gaspix_plan_start(plan, GASPIX_EQ_NONE, GASPI_TAG_NULL))
+      call ok(gaspix_plan_wait(plan, GASPI_BLOCK))
+      call check(all(words(21:22) == 3 * run + 3))
+    end do
+    call ok(gaspix_plan_delete(plan))
+    call check(gaspix_plan_wait(plan, GASPI_TEST) == GASPI_ERROR)
   end subroutine
 
   subroutine shrinking()

@@ -1,6 +1,7 @@
 /* usage: deadlock SCENARIO
  * Jobs that never end, for the status report. */
 #include <GASPIX_Collectives.h>
+#include <GASPIX_Plans.h>
 #include <GASPIX_RMA.h>
 #include <stdbool.h>
 #include <string.h>
@@ -63,6 +64,16 @@ static void look_like_a_cycle(bool is_broadcast)
     pause();
 }
 
+/* The second step of each rank's plan lacks a count. Rank 1 waits elsewhere. */
+static void miss_a_count(void)
+{
+    gaspix_plan_t plan;
+    MUST(gaspix_plan_create((gaspix_step_t[]){{.done = {0, 4, 1}}, {.after = {0, 4, 3}}}, 2, &plan,
+                            BLOCK));
+    MUST(gaspix_plan_start(plan, GASPIX_EQ_NONE, 0));
+    MUST(me ? gaspix_notify_take(0, 4, 2, BLOCK) : gaspix_plan_wait(plan, BLOCK));
+}
+
 int main(int argc, char **argv)
 {
     const char *scenario = argv[argc - 1];
@@ -74,6 +85,8 @@ int main(int argc, char **argv)
         miss_notifications();
     else if (strcmp(scenario, "locks") == 0)
         cross_locks();
+    else if (strcmp(scenario, "plan") == 0)
+        miss_a_count();
     else if (strcmp(scenario, "ring") == 0)
         send_to(me + 1U);
     else if (strcmp(scenario, "barrier") != 0)

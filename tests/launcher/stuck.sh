@@ -52,6 +52,15 @@ test_a_cycle_through_a_collective() {
     end_job
 }
 
+test_the_step_of_a_plan_that_waits() {
+    local step='plan 1, whose step 1 waits on segment 0 for notification 4 to reach 3 from 1, for N s'
+    deadlock_of 2 plan
+    eventually reports "rank 0: blocked in gaspix_plan_wait on $step" \
+        "rank 1: blocked in gaspix_notify_take on segment 0 for notification 4 to reach 2 from 1; beside $step" \
+        "${starved[@]}"
+    end_job
+}
+
 test_a_cycle_of_locks() {
     deadlock_of 2 locks
     eventually reports 'rank 0: blocked in gaspix_lock at offset 64 in segment 0 of rank 0, for N s' \

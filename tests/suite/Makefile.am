@@ -48,8 +48,10 @@ libsuite_la_SOURCES = \
 	tests/suite/pairs.c \
 	tests/suite/passive.c \
 	tests/suite/patterns.c \
+	tests/suite/plans.c \
 	tests/suite/queues.c \
 	tests/suite/random.c \
+	tests/suite/random_plans.c \
 	tests/suite/rank.c \
 	tests/suite/reductions.c \
 	tests/suite/refusals.c \

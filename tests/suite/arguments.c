@@ -2,6 +2,7 @@
  * fault, and nothing changes. interface.h lists the functions. */
 #include <GASPIX_Collectives.h>
 #include <GASPIX_Events.h>
+#include <GASPIX_Plans.h>
 #include <GASPIX_RMA.h>
 #include <GASPIX_Recovery.h>
 #include <GASPI_Threads.h>
@@ -48,6 +49,7 @@ static struct arguments {
     gaspi_size_t block, blocks[2], places[2];
     gaspi_number_t room;
     gaspix_eq_t eq;
+    gaspix_plan_t plan;
     gaspi_operation_type_t single, listing;
     gaspi_operation_t operation;
     gaspi_datatype_t type;
@@ -75,7 +77,7 @@ static const struct fault {
 // clang-format off
 #define BAD_FOR(only, field, value, code) {"a." #field, &a.field, sizeof a.field, value, code, only}
 #define BAD(field, value, code) BAD_FOR(NULL, field, value, code)
-#define ON_GROUP "group_commit group_shrink barrier allreduce allreduce_user " \
+#define ON_GROUP "plan_create group_commit group_shrink barrier allreduce allreduce_user " \
     "segment_create segment_use broadcast allgather allgatherv alltoall alltoallv collective"
     // clang-format on
     BAD(rank, 2, GASPI_ERR_INV_RANK),
@@ -161,8 +163,11 @@ static const struct fault {
     BAD(eq, ULONG_MAX, GASPI_ERR_INV_QUEUE),
     BAD_FOR("eq_delete notify_watch eq_cancel eq_post eq_wait eq_arm", eq, GASPIX_EQ_NONE,
             GASPI_ERR_INV_QUEUE),
+    BAD(plan, 0, GASPI_ERROR),
+    BAD(plan, 1, GASPI_ERROR),
+    BAD(plan, ULONG_MAX, GASPI_ERROR),
     BAD(reducer, 0, GASPI_ERR_NULLPTR),
-    BAD(counter, 93, GASPI_ERROR),
+    BAD(counter, 97, GASPI_ERROR),
     BAD(counter, UINT_MAX, GASPI_ERROR),
     BAD_FOR("error_str", code, INT_MAX, GASPI_SUCCESS),
     BAD_FOR("error_str", code, UINT_MAX - 1, GASPI_SUCCESS),
@@ -442,6 +447,7 @@ static void furnish(void)
         OK(gaspi_segment_alloc(UNREGISTERED, 8, GASPI_ALLOC_DEFAULT));
     OK(gaspi_queue_delete(DELETED));
     OK(gaspix_eq_create(&sound.eq));
+    OK(gaspix_plan_create(&(gaspix_step_t){.done = {0, 0, 1}}, 1, &sound.plan, BLOCK));
     EQUAL(build_group(1U << partner), FOREIGN_GROUP);
     EQUAL(build_group(0), EMPTY_GROUP);
     OK(gaspi_group_delete(build_group(everybody())));

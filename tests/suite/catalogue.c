@@ -38,6 +38,8 @@ extern const struct test descriptions_tests[];
 extern const struct test background_tests[];
 extern const struct test disagreements_tests[];
 extern const struct test interruptions_tests[];
+extern const struct test plans_tests[];
+extern const struct test random_plans_tests[];
 extern const struct test timeouts_tests[];
 extern const struct test random_tests[];
 extern const struct test resources_tests[];
@@ -87,6 +89,8 @@ static const struct topic {
     {"background", background_tests},
     {"disagreements", disagreements_tests},
     {"interruptions", interruptions_tests},
+    {"plans", plans_tests},
+    {"random_plans", random_plans_tests},
     {"timeouts", timeouts_tests},
     {"random", random_tests},
     {"resources", resources_tests},

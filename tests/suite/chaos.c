@@ -2,6 +2,7 @@
  * then and all take signals. Meanwhile those that are to live play the random test among
  * themselves. The seed picks the ranks, the times and the calls. */
 #include <GASPIX_Collectives.h>
+#include <GASPIX_Plans.h>
 #include <GASPIX_Recovery.h>
 #include <errno.h>
 #include <signal.h>
@@ -196,6 +197,44 @@ static gaspi_return_t post_requests(gaspi_segment_id_t segment, gaspi_rank_t ran
     return status;
 }
 
+/* A sum, whose result goes on to the next rank. `after` names no sender, so the wait has a timeout.
+ */
+static gaspi_return_t run_plan(gaspi_segment_id_t segment, uint64_t step)
+{
+    enum { SUM = SIZE / 4 + 8, PASSED = SUM + 8, SUMMED = 3, CAME };
+    unsigned long share;
+    const unsigned long *passed = (unsigned long *)(base_of(segment) + PASSED);
+    const gaspix_step_t steps[] = {
+        {.collective = &(gaspix_collective_t){.pattern = GASPIX_COLL_ALLREDUCE,
+                                              .send = &share,
+                                              .receive = base_of(OWN) + SUM,
+                                              .size = sizeof share,
+                                              .operation = GASPIX_OP_SUM,
+                                              .type = GASPI_TYPE_ULONG},
+         .done = {OWN, SUMMED, 1}},
+        {.after = {OWN, SUMMED, 1},
+         .request = &(gaspix_request_t){.action = GASPIX_WRITE,
+                                        .rank = next,
+                                        .size = sizeof share,
+                                        .local.offset = SUM,
+                                        .remote = {.segment = segment, .offset = PASSED},
+                                        .arrived = {segment, CAME, 1}}},
+        {.after = {segment, CAME, 1}}};
+    gaspix_plan_t plan;
+    gaspi_return_t status = gaspix_plan_create(steps, COUNT(steps), &plan, BLOCK);
+    if (status != GASPI_SUCCESS) /* a death may have undone the creation of a segment */
+        return status == GASPI_ERR_INV_SEG ? GASPI_ERROR : status;
+    for (uint64_t run = 0; run < 4 && status == GASPI_SUCCESS; run++) {
+        share = step + run;
+        OK(gaspix_plan_start(plan, GASPIX_EQ_NONE, 0));
+        while ((status = gaspix_plan_wait(plan, 10)) == GASPI_TIMEOUT && !corrupt_ranks())
+            continue;
+        EXPECT(status != GASPI_SUCCESS || *passed == RANKS * share);
+    }
+    OK(gaspix_plan_delete(plan));
+    return status == GASPI_TIMEOUT ? GASPI_ERROR : status;
+}
+
 static gaspi_return_t take_step(uint64_t step, unsigned victims)
 {
     gaspi_rank_t victim = (gaspi_rank_t)__builtin_ctz(victims);
@@ -204,7 +243,7 @@ static gaspi_return_t take_step(uint64_t step, unsigned victims)
     gaspi_rank_t sender;
     gaspi_return_t status;
     gaspi_rank_t anyone = (gaspi_rank_t)draw(mix(step, 1), RANKS);
-    switch (draw(2 * step + 1, 8)) {
+    switch (draw(2 * step + 1, 9)) {
     case 0:
     case 1:
         return call_collective(ALL, everybody(), step);
@@ -226,6 +265,8 @@ static gaspi_return_t take_step(uint64_t step, unsigned victims)
         return status == GASPI_ERR_INV_SEG ? GASPI_ERROR : status;
     case 6:
         return post_requests(segment, anyone);
+    case 7:
+        return run_plan(segment, step);
     default:
         OK(gaspi_write_notify(OWN, 64, next, segment, SIZE / 2, SIZE / 4, 0, 1, QUEUE, BLOCK));
         OK(gaspi_read(OWN, 3 * SIZE / 4, previous, segment, 64, SIZE / 4, QUEUE, BLOCK));

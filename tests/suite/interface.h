@@ -149,6 +149,20 @@
                                     .remote = {.segment = a.remote[1], \
                                                .offset = a.remote_offset[1]}, \
                                     .arrived = {a.notified, a.id, 1}}), a.queue, BLOCK) \
+    EXTENSION(RUNNING, plan_create, \
+              P((gaspix_step_t[]){ \
+                  {.after = {a.notified, a.id, 1}, \
+                   .request = &(gaspix_request_t){ \
+                       .action = GASPIX_WRITE, .rank = a.rank, .size = a.size[1], \
+                       .local = {.segment = a.local[1], .offset = a.local_offset[1]}, \
+                       .remote = {.segment = a.remote[1], .offset = a.remote_offset[1]}}}, \
+                  {.collective = &(gaspix_collective_t){ \
+                       .pattern = GASPIX_COLL_ALLREDUCE, .group = a.group, .send = &out, \
+                       .receive = &out, .size = a.block, .operation = GASPIX_OP_SUM, \
+                       .type = a.type}}}), 2, OUT, BLOCK) \
+    EXTENSION(RUNNING, plan_start, a.plan, a.eq, 1) \
+    EXTENSION(RUNNING, plan_wait, a.plan, BLOCK) \
+    EXTENSION(RUNNING, plan_delete, a.plan) \
     EXTENSION(RUNNING, notify_take, a.notified, a.id, 1, BLOCK) \
     EXTENSION(RUNNING, atomic, a.remote[1], a.word, a.rank, GASPIX_OP_COMPARE_SWAP, \
               GASPI_TYPE_LONG, OUT, OUT, (void *)&out, BLOCK) \

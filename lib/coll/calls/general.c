@@ -1,4 +1,6 @@
 /* gaspix_collective: checking a description, and resuming it. */
+#include "lib/coll/calls/general.h"
+
 #include "lib/coll/algorithms/algorithms.h"
 #include "lib/coll/calls/buffer_layout.h"
 #include "lib/coll/calls/entry.h"
@@ -53,14 +55,6 @@ static const struct pattern {
                               .are_sizes_private = true},
 };
 
-struct checked_call {
-    const gaspix_collective_t *description;
-    const struct pattern *pattern;
-    const struct kernel *kernel;
-    unsigned root; /* its position */
-    struct buffer_layout sent, received;
-};
-
 static bool has_blocks(enum buffer_role role, bool is_root)
 {
     return role == ROLE_BLOCKS || (role == ROLE_BLOCKS_AT_ROOT && is_root);
@@ -80,7 +74,7 @@ static void take_role(struct buffer_layout *layout, enum buffer_role role, const
     layout->offsets = NULL;
 }
 
-static gaspi_return_t check(const struct team *team, struct checked_call *call)
+static ALWAYS_INLINE gaspi_return_t check(const struct team *team, struct checked_call *call)
 {
     const gaspix_collective_t *description = call->description;
     const struct pattern *pattern = call->pattern;
@@ -124,7 +118,8 @@ static bool is_same_layout(const struct blocks *a, const struct blocks *b, unsig
 }
 
 /* Whether the buffers overlap in another way than the algorithms allow. */
-static bool needs_copy(const struct collective *collective, const struct checked_call *call)
+static ALWAYS_INLINE bool needs_copy(const struct collective *collective,
+                                     const struct checked_call *call)
 {
     const struct coll_arguments *arguments = &collective->arguments;
     const struct team *team = collective->team;
@@ -143,7 +138,7 @@ static bool needs_copy(const struct collective *collective, const struct checked
            !is_same_layout(&arguments->sent, &arguments->received, call->sent.count);
 }
 
-static struct signature signature_of(const struct checked_call *call)
+static ALWAYS_INLINE struct signature signature_of(const struct checked_call *call)
 {
     const struct pattern *pattern = call->pattern;
     uint32_t kind = signature_kind(call->description->pattern, call->kernel,
@@ -153,7 +148,8 @@ static struct signature signature_of(const struct checked_call *call)
     return layout_signature(pattern->reduces ? &call->sent : &call->received, kind);
 }
 
-static gaspi_return_t begin(struct collective *collective, const struct checked_call *call)
+static ALWAYS_INLINE gaspi_return_t take_arguments(struct collective *collective,
+                                                   const struct checked_call *call)
 {
     struct coll_arguments *arguments = &collective->arguments;
     size_t sent_arrays = layout_arrays_size(&call->sent);
@@ -172,12 +168,20 @@ static gaspi_return_t begin(struct collective *collective, const struct checked_
     if ((collective->uses_copy = needs_copy(collective, call))) {
         if (scratch_reserve(collective, &collective->copies, call->sent.total))
             return GASPI_ERR_MEMALLOC;
-        layout_pack(&call->sent, collective->copies.bytes);
         layout_keep(&call->sent, true, collective->arrays.bytes, &arguments->sent);
         arguments->input = collective->copies.bytes;
     }
     collective->reducer.kernel = call->kernel;
     collective->reducer.element_size = call->kernel ? call->kernel->element_size : 1;
+    return GASPI_SUCCESS;
+}
+
+static gaspi_return_t begin(struct collective *collective, const struct checked_call *call)
+{
+    if (take_arguments(collective, call))
+        return GASPI_ERR_MEMALLOC;
+    if (collective->uses_copy)
+        layout_pack(&call->sent, collective->copies.bytes);
     if (engine_begin(collective, signature_of(call), call->pattern->phases))
         return GASPI_ERR_MEMALLOC;
     engine_hold_segments(collective, collective->uses_copy ? 0 : call->sent.end,
@@ -185,7 +189,7 @@ static gaspi_return_t begin(struct collective *collective, const struct checked_
     return GASPI_SUCCESS;
 }
 
-static uint64_t hash_of(const gaspix_collective_t *description)
+uint64_t description_hash(const gaspix_collective_t *description)
 {
     const uint64_t fields[] = {description->pattern,
                                description->root,
@@ -209,7 +213,7 @@ static gaspi_return_t run(struct collective *collective, struct checked_call *ca
 {
     gaspi_return_t status = GASPI_SUCCESS;
     if (UNLIKELY(collective->state == COLLECTIVE_RUNNING || collective->state == COLLECTIVE_OVER)) {
-        if (hash_of(call->description) != collective->call_hash)
+        if (description_hash(call->description) != collective->call_hash)
             return (status = check(collective->team, call)) ? status : refuse_while_open();
     } else if ((status = check(collective->team, call)) != GASPI_SUCCESS ||
                (collective->state == COLLECTIVE_CLOSED && (status = begin(collective, call)))) {
@@ -217,13 +221,15 @@ static gaspi_return_t run(struct collective *collective, struct checked_call *ca
     }
     status = engine_finish(collective, waiter);
     if (UNLIKELY(collective->state == COLLECTIVE_RUNNING))
-        collective->call_hash = hash_of(call->description);
+        collective->call_hash = description_hash(call->description);
     else if (UNLIKELY(collective->uses_copy))
         scratch_trim(&collective->copies);
     return status;
 }
 
-static gaspi_return_t run_on_group(const gaspix_collective_t *description, gaspi_timeout_t timeout)
+/* Checks what needs no group. */
+static ALWAYS_INLINE gaspi_return_t describe(const gaspix_collective_t *description,
+                                             struct checked_call *call)
 {
     if (!description)
         return refuse_null("the description");
@@ -232,24 +238,51 @@ static gaspi_return_t run_on_group(const gaspix_collective_t *description, gaspi
         return REFUSAL(GASPI_ERROR, "it has no pattern %u", description->pattern);
     if (reserved[0] | reserved[1] | reserved[2] | reserved[3])
         return REFUSAL(GASPI_ERROR, "the field `reserved` is not zero");
-    struct checked_call call = {.description = description,
-                                .pattern = &patterns[description->pattern],
-                                .sent = {.buffer = (char *)description->send,
-                                         .size = description->size,
-                                         .sizes = description->send_sizes,
-                                         .offsets = description->send_offsets},
-                                .received = {.buffer = description->receive,
-                                             .size = description->size,
-                                             .sizes = description->receive_sizes,
-                                             .offsets = description->receive_offsets}};
-    if (call.pattern->reduces &&
-        !(call.kernel = kernel_find_extension(description->operation, description->type)))
+    *call = (struct checked_call){.description = description,
+                                  .pattern = &patterns[description->pattern],
+                                  .sent = {.buffer = (char *)description->send,
+                                           .size = description->size,
+                                           .sizes = description->send_sizes,
+                                           .offsets = description->send_offsets},
+                                  .received = {.buffer = description->receive,
+                                               .size = description->size,
+                                               .sizes = description->receive_sizes,
+                                               .offsets = description->receive_offsets}};
+    if (call->pattern->reduces &&
+        !(call->kernel = kernel_find_extension(description->operation, description->type)))
         return refuse_operation(description->operation, description->type);
+    return GASPI_SUCCESS;
+}
+
+gaspi_return_t description_check(const gaspix_collective_t *description, struct checked_call *call,
+                                 struct team **team)
+{
+    gaspi_return_t status = describe(description, call);
+    if (status == GASPI_SUCCESS &&
+        (status = group_hold_team(description->group, team)) == GASPI_SUCCESS)
+        status = check(*team, call);
+    return status;
+}
+
+gaspi_return_t description_settle(struct collective *collective, const struct checked_call *call,
+                                  struct signature *signature, coll_phase *const **phases)
+{
+    *signature = signature_of(call);
+    *phases = call->pattern->phases;
+    return take_arguments(collective, call);
+}
+
+static gaspi_return_t run_on_group(const gaspix_collective_t *description, gaspi_timeout_t timeout)
+{
+    struct checked_call call;
+    gaspi_return_t status = describe(description, &call);
+    if (status != GASPI_SUCCESS)
+        return status;
     gaspi_group_t group = description->group;
     struct waiter waiter = WAITER_FOR(timeout, "gaspix_collective on group %u with pattern %u",
                                       group, description->pattern);
     struct collective *collective;
-    gaspi_return_t status = collective_enter(group, CHANNEL_GENERAL, &waiter, &collective);
+    status = collective_enter(group, CHANNEL_GENERAL, &waiter, &collective);
     if (status != GASPI_SUCCESS)
         return status;
     status = run(collective, &call, &waiter);

@@ -54,7 +54,8 @@ static void release_resources(struct collective *collective)
     collective->staging = NULL;
     collective->input_region = collective->output_region = NULL;
     collective->has_resources = false;
-    scratch_trim(&collective->workspace);
+    if (!collective->team->is_persistent)
+        scratch_trim(&collective->workspace);
     cancel_restore(cancel_state);
 }
 
@@ -357,6 +358,43 @@ gaspi_return_t engine_finish(struct collective *collective, struct waiter *waite
         return status_of_broken(collective, waiter);
     collective->state = COLLECTIVE_CLOSED;
     return collective->validity.has_failed ? GASPI_ERROR : GASPI_SUCCESS;
+}
+
+gaspi_return_t engine_poll(struct collective *collective, bool checks, uint64_t slice_end)
+{
+    /* Relaxed: team_find_marked reads the count again. */
+    if (!collective->is_left_open &&
+        UNLIKELY(collective_is_revoked(collective, collective->serial) ||
+                 atomic_load_explicit(&peers.corrupt_count, memory_order_relaxed)))
+        check_at_entry(collective);
+    if (UNLIKELY(collective->state == COLLECTIVE_BROKEN))
+        return GASPI_ERROR;
+    bool may_make_system_calls = collective->team->host_count > 1 || !collective->team->area;
+    int cancel_state = may_make_system_calls ? cancel_disable() : 0;
+    collective->background_end = slice_end;
+    collective->has_progressed = false;
+    gaspi_return_t status = checks ? advance_and_check(collective) : advance(collective);
+    if (may_make_system_calls)
+        cancel_restore(cancel_state);
+    if (collective->has_progressed)
+        collective->stall.since = 0;
+    if ((collective->is_left_open = status != GASPI_SUCCESS))
+        return status;
+    if (UNLIKELY(collective->state == COLLECTIVE_BROKEN))
+        return GASPI_ERROR;
+    collective->state = COLLECTIVE_CLOSED;
+    return collective->validity.has_failed ? GASPI_ERROR : GASPI_SUCCESS;
+}
+
+void engine_break(struct collective *collective)
+{
+    struct revocation revocation = given_up(collective);
+    revocation.serial += collective->state == COLLECTIVE_CLOSED;
+    gaspi_rank_t marked = team_find_marked(collective->team);
+    if (marked != runtime.job.rank)
+        revocation = (struct revocation){revocation.serial, CAUSE_LOSS, .lost = marked};
+    if (collective->state != COLLECTIVE_BROKEN)
+        give_up(collective, revocation);
 }
 
 gaspi_return_t engine_take_over(struct collective *collective, struct waiter *waiter,

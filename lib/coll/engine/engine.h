@@ -45,13 +45,14 @@ static ALWAYS_INLINE gaspi_return_t engine_begin(struct collective *collective,
 /* For the status report; see activity_bit_of. */
 extern _Atomic uint64_t engine_left_open;
 
+enum { LEAST_IN_PLACE = 4 << 10 };
+
 void engine_find_segments(struct collective *collective, size_t input_extent, size_t output_extent);
 
 /* Lets transfers use the buffers in place where they lie in segments. After engine_begin. */
 static inline void engine_hold_segments(struct collective *collective, size_t input_extent,
                                         size_t output_extent)
 {
-    enum { LEAST_IN_PLACE = 4 << 10 };
     if (larger(input_extent, output_extent) >= LEAST_IN_PLACE)
         engine_find_segments(collective, input_extent, output_extent);
 }
@@ -59,6 +60,13 @@ static inline void engine_hold_segments(struct collective *collective, size_t in
 /* Runs the open collective until it is over, which closes it. After TIMEOUT it goes on in the
  * background. After a lack of memory or descriptors it waits for the next call. */
 gaspi_return_t engine_finish(struct collective *collective, struct waiter *waiter);
+
+/* In place of engine_finish, for a caller that does its own waiting: COLL_AGAIN until the
+ * collective is over. With `checks` it gives up a wait that is hopeless. `slice_end` is the
+ * collective's `background_end`. */
+gaspi_return_t engine_poll(struct collective *collective, bool checks, uint64_t slice_end);
+/* Gives up the open collective and all later ones, and tells the members. */
+COLD void engine_break(struct collective *collective);
 
 static inline void engine_note_end(const struct collective *collective)
 {

@@ -60,6 +60,8 @@ static void note_and_spread(struct unexpected_queue *unexpected,
     if (is_new)
         unexpected_wake(unexpected);
     unexpected_unlock();
+    if (is_new && message->by_channel[CHANNEL_GENERAL].cause == CAUSE_SHRINK)
+        observers_notify(&team_endings, 0);
     while (count)
         message_send_retrying(targets[--count], head, message, sizeof *message);
 }
@@ -72,6 +74,15 @@ void coll_revoke(const struct team *team)
             .serial = team->unexpected->channels[channel].ended + 1, .cause = CAUSE_SHRINK};
     unexpected_lock();
     note_and_spread(team->unexpected, &message);
+}
+
+bool team_has_ended(const struct team *team)
+{
+    /* The lock keeps the unexpected queue of a team that is not retired. */
+    unexpected_lock();
+    bool has_ended = team->is_retired || team->unexpected->channels[CHANNEL_GENERAL].shrink.serial;
+    unexpected_unlock();
+    return has_ended;
 }
 
 void collective_revoke(const struct collective *collective, struct revocation revocation)

@@ -12,6 +12,9 @@
 
 /* For a shrink: revokes, on all channels, the collectives that this member has not finished. */
 COLD void coll_revoke(const struct team *team);
+/* Whether a team that is held has been retired, or revoked for a shrink. */
+bool team_has_ended(const struct team *team);
+
 COLD void collective_revoke(const struct collective *collective, struct revocation revocation);
 
 static inline bool collective_is_revoked(const struct collective *collective, uint64_t serial)

@@ -73,7 +73,8 @@ static struct revocation judge_awaited(struct collective *collective, gaspi_rank
         if (!answer.has_begun && has_loss)
             return loss_of(collective, marked);
         /* A call with a timeout may only be trying whether a member comes. */
-        if (answer.is_deleted && (answer.has_begun || collective->is_blocking))
+        if (answer.is_deleted &&
+            (answer.has_begun || collective->is_blocking || collective->team->is_persistent))
             return marked != runtime.job.rank
                        ? loss_of(collective, marked)
                        : (struct revocation){.serial = collective->serial, .cause = CAUSE_GIVEN_UP};

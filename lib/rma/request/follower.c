@@ -10,6 +10,7 @@
 #define LONGEST_PAUSE (50 * MILLISECOND) /* a request may wait for a rank that is stopped */
 
 _Atomic unsigned followers_under_way;
+bool (*_Atomic followers_poll_plans)(void);
 
 static void on_timer(struct progress_task *task);
 

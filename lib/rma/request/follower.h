@@ -29,12 +29,19 @@ extern INTERNAL _Atomic unsigned followers_under_way;
 
 void followers_advance(void);
 
-/* For a thread that waits for a notification. True if one may yet come from a follower. */
+/* Set once there is a plan: advances the running ones, and is true if one is to be
+ * polled again. */
+extern INTERNAL bool (*_Atomic followers_poll_plans)(void);
+
+/* For a thread that waits for a notification. True if one may yet come from a follower or a plan.
+ */
 static inline bool followers_poll(void)
 {
-    /* Relaxed: the progress thread makes up for a follower that is overlooked. */
+    /* Relaxed: the progress thread makes up for a follower or a plan that is overlooked. */
+    bool (*poll_plans)(void) = atomic_load_explicit(&followers_poll_plans, memory_order_relaxed);
+    bool has_plans = UNLIKELY(poll_plans) && poll_plans();
     if (LIKELY(!atomic_load_explicit(&followers_under_way, memory_order_relaxed)))
-        return false;
+        return has_plans;
     followers_advance();
     return true;
 }

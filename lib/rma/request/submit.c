@@ -25,6 +25,28 @@ static bool suits_transfers(const struct command *command)
                          : command->shape.size >= remote->transport->least_transfer);
 }
 
+static void list_transfers(const struct command *command, struct transfer *transfers)
+{
+    const struct shape *shape = &command->shape;
+    bool is_read = command_has_reply(command);
+    for (size_t row = 0; row < shape->repeat[1]; row++)
+        for (size_t i = 0; i < shape->repeat[0]; i++)
+            *transfers++ = (struct transfer){
+                is_read ? command->result_region : command->source_region,
+                place_locate(is_read ? &command->result : &command->source, shape, i, row),
+                command->remote, place_locate(&command->target, shape, i, row), shape->size};
+}
+
+size_t request_list_transfers(const struct checked_request *checked, struct transfer *transfers)
+{
+    const struct command *command = &checked->command;
+    if (!command->remote || !suits_transfers(command))
+        return 0;
+    if (transfers)
+        list_transfers(command, transfers);
+    return shape_blocks(&command->shape);
+}
+
 static gaspi_return_t post_transfers(struct queue *queue, const struct command *command,
                                      struct request *request)
 {
@@ -36,12 +58,8 @@ static gaspi_return_t post_transfers(struct queue *queue, const struct command *
                                      : malloc(shape_blocks(shape) * sizeof *transfers);
     if (!transfers)
         return GASPI_ERR_MEMALLOC;
-    for (size_t row = 0; row < shape->repeat[1]; row++)
-        for (size_t i = 0; i < shape->repeat[0]; i++)
-            transfers[request->count++] = (struct transfer){
-                is_read ? command->result_region : command->source_region,
-                place_locate(is_read ? &command->result : &command->source, shape, i, row),
-                command->remote, place_locate(&command->target, shape, i, row), shape->size};
+    list_transfers(command, transfers);
+    request->count = (unsigned)shape_blocks(shape);
     request->opcode = is_read ? OPCODE_READ : OPCODE_WRITE;
     request->transfers = transfers;
     gaspi_return_t status = queue_post(queue, request);
@@ -72,6 +90,13 @@ static gaspi_return_t post_to_rank(struct queue *queue, gaspi_rank_t rank,
     request.opcode = OPCODE_COMMAND;
     request.command = command;
     return queue_post(queue, &request);
+}
+
+gaspi_return_t request_post_checked(struct queue *queue, gaspi_rank_t rank,
+                                    const struct checked_request *checked,
+                                    struct completion *completion)
+{
+    return post_to_rank(queue, rank, checked, completion);
 }
 
 static gaspi_return_t flush_all_ranks(struct queue *queue, struct completion *completion)
