@@ -17,6 +17,8 @@
 /* A sender may be stopped between clearing INTEREST_IN_ALERT and sending the alert. */
 #define BACKSTOP_PAUSE SECOND
 
+enum { LOOP_RUNS = 4 }; /* within a tick */
+
 static _Atomic unsigned listed_count;
 static _Atomic bool awaits_completion; /* an armed run may; the next completion clears it */
 
@@ -126,7 +128,8 @@ static bool step_in_background(struct pending_op *op)
     unsigned runs = plan->runs;
     bool is_restarted = runs != plan->runs_seen;
     /* A thread that starts and waits in a loop keeps its lock's cache line. */
-    if (is_restarted && plan->pollers) {
+    if ((is_restarted && plan->pollers) ||
+        (runs - plan->runs_seen >= LOOP_RUNS && plan->expects_wait)) {
         plan->runs_seen = runs;
         op->pause = TICK;
         return false;
@@ -177,7 +180,10 @@ void plan_leave_started(struct comm_plan *plan)
     if (plan->expects_wait) {
         if (UNLIKELY(plan->is_armed))
             disarm(plan);
-        leave(plan, true);
+        if (LIKELY(plan->is_ticking))
+            plan_unlock(plan);
+        else
+            leave(plan, true);
         return;
     }
     plan_leave_armed(plan);

@@ -60,6 +60,7 @@ struct step_list {
     unsigned needs;
     gaspi_return_t shortage; /* that the last look has met, or SUCCESS */
     bool has_requests, has_collectives;
+    bool is_single;         /* it is one collective, request or chain, which starts with the plan */
     bool has_silent_counts; /* a NIC may set a notification that a step takes from */
     uint64_t changes;       /* `plan_changes` when the requests were prepared */
     struct transfer *transfers;
@@ -96,7 +97,7 @@ struct comm_plan {
     bool is_listed;  /* `op` is pending */
     bool is_ticking; /* its next step is due within a tick */
     bool is_armed;   /* what the run waits for raises an alert */
-    bool expects_wait;
+    _Atomic bool expects_wait;
     bool is_deleted;          /* and its requests are still under way */
     _Atomic uint64_t started; /* the time of a start that expected no wait, until that comes */
     unsigned runs_seen;       /* for `op` alone, as is the next */

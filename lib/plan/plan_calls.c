@@ -115,8 +115,11 @@ static gaspi_return_t wait_for(gaspix_plan_t handle, gaspi_timeout_t timeout)
     struct comm_plan *plan = plan_find_and_lock(handle);
     if (!plan)
         return refuse_plan(handle);
-    if (timeout != GASPI_TEST)
+    if (timeout != GASPI_TEST) {
         plan_note_wait(plan);
+        if (plan->is_running)
+            run_spin(plan);
+    }
     gaspi_return_t status = GASPI_SUCCESS;
     if (plan->is_running) {
         struct waiter waiter =
@@ -171,9 +174,7 @@ static gaspi_return_t start(gaspix_plan_t handle, gaspix_eq_t eq, gaspi_tag_t ta
     if (status == GASPI_SUCCESS) {
         plan->eq = eq;
         plan->tag = tag;
-        run_begin(plan);
-        if (plan->is_running)
-            run_advance(plan, LOOK_QUICK);
+        run_start(plan);
     }
     if (status == GASPI_SUCCESS && plan->is_running)
         plan_leave_started(plan);

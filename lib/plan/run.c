@@ -8,7 +8,7 @@
 
 #define BACKGROUND_SLICE MILLISECOND
 
-static void wake_waiters(struct comm_plan *plan)
+static ALWAYS_INLINE void wake_waiters(struct comm_plan *plan)
 {
     if (plan->waiters == plan->pollers)
         return;
@@ -17,7 +17,7 @@ static void wake_waiters(struct comm_plan *plan)
         futex_event_signal(plan->borrowed_wakeup);
 }
 
-static void end_run(struct comm_plan *plan, gaspi_return_t result)
+static ALWAYS_INLINE void end_run(struct comm_plan *plan, gaspi_return_t result)
 {
     plan->is_running = false;
     plan->result = result;
@@ -104,7 +104,7 @@ static void begin(struct comm_plan *plan)
     plan->list->needs = 0;
 }
 
-void run_begin(struct comm_plan *plan)
+static ALWAYS_INLINE void begin_run(struct comm_plan *plan)
 {
     struct step_list *list = plan->list;
     begin(plan);
@@ -164,7 +164,7 @@ static ALWAYS_INLINE void judge_request(struct comm_plan *plan, const struct pla
 }
 
 /* False if the step has to be posted again. */
-static bool post(struct comm_plan *plan, unsigned index)
+static ALWAYS_INLINE bool post(struct comm_plan *plan, unsigned index)
 {
     struct step_list *list = plan->list;
     const struct plan_step *step = &list->steps[index];
@@ -312,6 +312,44 @@ bool run_advance(struct comm_plan *plan, enum look look)
     else if (has_progressed)
         wake_waiters(plan);
     return has_progressed;
+}
+
+void run_start(struct comm_plan *plan)
+{
+    struct step_list *list = plan->list;
+    begin_run(plan);
+    if (UNLIKELY(!plan->is_running))
+        return;
+    if (!list->is_single || UNLIKELY(list->changes != plan_changes)) {
+        run_advance(plan, LOOK_QUICK);
+        return;
+    }
+    *list->eligible = 0;
+    if (list->steps->collective) {
+        persistent_begin(list->steps->collective);
+        *list->under_way = 1;
+        poll_collective(plan, 0, LOOK_QUICK);
+    } else {
+        post(plan, 0);
+    }
+    if (!list->left)
+        end_run(plan, GASPI_SUCCESS);
+}
+
+void run_spin(struct comm_plan *plan)
+{
+    enum { SPINS = 16 };
+    struct step_list *list = plan->list;
+    if (!list->is_single || !*list->under_way || !list->steps->collective ||
+        !list->steps->collective->is_node_step)
+        return;
+    for (unsigned spins = 0; spins < SPINS && plan->is_running; spins++) {
+        poll_collective(plan, 0, LOOK_QUICK);
+        if (!list->left)
+            end_run(plan, GASPI_SUCCESS);
+        else
+            cpu_pause();
+    }
 }
 
 bool plan_is_drained(struct comm_plan *plan)

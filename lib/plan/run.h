@@ -10,9 +10,13 @@ enum look {
     LOOK_BACKGROUND, /* the same on the progress thread, which has other work too */
 };
 
-/* Neither takes a step. A plan's creation runs only the agreements of its collectives. */
-void run_begin(struct comm_plan *plan);
+/* Begins a run, and takes the steps that are due. */
+void run_start(struct comm_plan *plan);
+/* For a plan's creation: a run of only the agreements of its collectives. It takes no step. */
 void run_begin_agreements(struct comm_plan *plan);
+
+/* Polls briefly if the run is one intra-node step, which ends sooner than a wait is set up. */
+void run_spin(struct comm_plan *plan);
 
 /* Takes the steps that are due, and notes what the run needs next. True if it has got somewhere. */
 bool run_advance(struct comm_plan *plan, enum look look);

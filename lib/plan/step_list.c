@@ -145,6 +145,9 @@ static gaspi_return_t link_steps(struct step_list *list)
             step_set_add(list->first_eligible, (unsigned)keys[i]);
     }
     free(keys);
+    const struct plan_step *first = list->steps;
+    list->is_single = list->count && first->length == list->count && !count &&
+                      (first->request || first->collective);
     return GASPI_SUCCESS;
 }
 

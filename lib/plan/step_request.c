@@ -186,11 +186,12 @@ gaspi_return_t step_requests_prepare(struct step_list *list)
 }
 
 /* The queue carries other plans' requests too, so only this plan's ranks are flushed. */
-static gaspi_return_t flush_all_ranks(const struct step_list *list, struct completion *completion)
+static gaspi_return_t flush_all_ranks(const struct step_list *list, struct step_request *request)
 {
     gaspi_return_t status = GASPI_SUCCESS;
     for (unsigned i = 0; i < list->rank_count && status == GASPI_SUCCESS; i++)
-        status = queue_post_marker(&queues[PLAN_QUEUE], list->ranks[i], completion);
+        status = request_post_checked(&queues[PLAN_QUEUE], list->ranks[i], &request->checked,
+                                      &request->completion);
     return status;
 }
 
@@ -199,7 +200,7 @@ gaspi_return_t step_request_post(const struct step_list *list, struct step_reque
     gaspi_rank_t rank = request->prepared.rank;
     if (request->prepared.count)
         return queue_post(&queues[PLAN_QUEUE], &request->prepared);
-    return rank == GASPIX_ANY_RANK ? flush_all_ranks(list, &request->completion)
+    return rank == GASPIX_ANY_RANK ? flush_all_ranks(list, request)
                                    : request_post_checked(&queues[PLAN_QUEUE], rank,
                                                           &request->checked, &request->completion);
 }

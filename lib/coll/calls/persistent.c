@@ -146,12 +146,36 @@ static COLD void begin_agreement(struct persistent *persistent)
     engine_begin(collective, persistent->signature, are_sizes_private ? with_balance : no_phases);
 }
 
+/* Such a run needs no barrier to bound how far a member runs ahead, and its signature never
+ * changes. */
+static void settle_node_step(struct persistent *persistent)
+{
+    struct collective *collective = persistent->collective;
+    const struct team *team = collective->team;
+    const struct coll_arguments *arguments = &persistent->arguments;
+    size_t size = persistent->pattern == GASPIX_COLL_BARRIER ? 0 : arguments->size;
+    persistent->is_node_step = (persistent->pattern == GASPIX_COLL_BARRIER ||
+                                persistent->pattern == GASPIX_COLL_ALLREDUCE) &&
+                               size <= SLOT_BYTES && team->area && team->host_count == 1 &&
+                               !routes.needs_remote_flush;
+    if (!persistent->is_node_step)
+        return;
+    collective_reset(collective, persistent->signature, no_phases);
+    round_add(collective, arguments->input, arguments->output, size);
+    unexpected_lock();
+    for (size_t serial = 0; serial < HISTORY_LENGTH; serial++)
+        team->unexpected->history[CHANNEL_GENERAL][serial] = persistent->signature;
+    unexpected_unlock();
+}
+
 static COLD gaspi_return_t end_agreement(struct persistent *persistent)
 {
     const struct size_balance *balance = &persistent->balance;
     persistent->collective->reducer.kernel = persistent->call.kernel;
-    if ((persistent->has_agreed = !balance->checksum))
+    if ((persistent->has_agreed = !balance->checksum)) {
+        settle_node_step(persistent);
         return GASPI_SUCCESS;
+    }
     log_line("the members of a plan's collective disagree on the size of a block: together they "
              "send %lu bytes and expect %lu; give sender and receiver the same size",
              balance->sent, balance->expected);
@@ -168,7 +192,7 @@ static void lend_region(struct collective *collective, struct region *region,
     }
 }
 
-void persistent_begin(struct persistent *persistent)
+void persistent_begin_phases(struct persistent *persistent)
 {
     struct collective *collective = persistent->collective;
     const struct checked_call *call = &persistent->call;
@@ -189,7 +213,8 @@ void persistent_begin(struct persistent *persistent)
     }
 }
 
-gaspi_return_t persistent_poll(struct persistent *persistent, bool checks, uint64_t slice_end)
+gaspi_return_t persistent_poll_engine(struct persistent *persistent, bool checks,
+                                      uint64_t slice_end)
 {
     gaspi_return_t status = engine_poll(persistent->collective, checks, slice_end);
     return status == GASPI_SUCCESS && UNLIKELY(!persistent->has_agreed) ? end_agreement(persistent)
