@@ -133,6 +133,8 @@ static gaspi_return_t wait_for(gaspix_plan_t handle, gaspi_timeout_t timeout)
     }
     status = plan->result;
     plan_unlock(plan);
+    if (UNLIKELY(routes.needs_notification_progress)) /* as at the end of any collective */
+        routes_progress_notifications();
     return status;
 }
 
