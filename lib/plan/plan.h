@@ -141,7 +141,7 @@ static ALWAYS_INLINE unsigned step_set_find(const struct step_list *list, const 
 
 /* Declares `step`, an index. The body may change the set. */
 #define FOR_EACH_STEP(step, list, set)                                                             \
-    for (unsigned step = step_set_find(list, set, 0); (step) != NO_STEP;                           \
+    for (unsigned(step) = step_set_find(list, set, 0); (step) != NO_STEP;                          \
          (step) = step_set_find(list, set, (step) + 1))
 
 #endif

@@ -27,9 +27,10 @@ struct comm_plan *plans_find_listed(unsigned index)
 
 static gaspi_return_t take_free(struct comm_plan **taken)
 {
-    if (!plan_table && !(plan_table = calloc(1, sizeof *plan_table)))
-        return out_of_memory("a plan");
     struct plan_table *table = plan_table;
+    if (!table && !(table = calloc(1, sizeof *table)))
+        return out_of_memory("a plan");
+    plan_table = table;
     while (first_free < table->used && table->by_index[first_free]->is_taken)
         first_free++;
     if (first_free == PLAN_MAX)
@@ -56,7 +57,8 @@ gaspi_return_t plan_allocate(struct comm_plan **made)
     if (!plan)
         return status;
     plan_lock(plan);
-    plan->is_broken = plan->is_agreeing = plan->expects_wait = false;
+    plan->is_broken = plan->is_agreeing = false;
+    plan->expects_wait = false;
     plan->result = GASPI_SUCCESS;
     plan->eq = GASPIX_EQ_NONE;
     plan->runs = 0;

@@ -150,7 +150,8 @@ static void form_chain(struct step_list *list, unsigned first)
     size_t bytes = chainable_bytes(head);
     for (head->length = 1; first + head->length < list->count; head->length++) {
         const struct plan_step *step = head + head->length;
-        if ((bytes += chainable_bytes(step)) > smaller(CHAIN_BYTES, config.transfer_size_max))
+        if (!head->request || !step->request ||
+            (bytes += chainable_bytes(step)) > smaller(CHAIN_BYTES, config.transfer_size_max))
             return;
         struct request *chain = &head->request->prepared;
         const struct request *next = &step->request->prepared;

@@ -7,7 +7,8 @@
 
 #include "tests/suite/requests.h"
 
-enum { RANKS = 4, OPERATIONS = 40, INPUT = OPERATIONS, AREAS, WORDS = 1200, PARTS = 4 };
+#define RANKS 4
+enum { OPERATIONS = 40, INPUT = OPERATIONS, AREAS, WORDS = 1200, PARTS = 4 };
 enum { WORD = sizeof(unsigned long), AREA = WORDS * WORD, STEPS_MAX = OPERATIONS * (PARTS + 1) };
 enum kind { WRITE, WRITE_IN_PARTS, STRIDED, REVERSED, READ, ACCUMULATE, ALLREDUCE, SCAN, KINDS };
 
