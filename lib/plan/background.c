@@ -50,7 +50,7 @@ static bool arm(struct comm_plan *plan)
 static void disarm(struct comm_plan *plan)
 {
     const struct step_list *list = plan->list;
-    plan->is_armed = false;
+    plan->is_armed = plan->is_timed = false;
     for (unsigned index = 0; list->has_collectives && index < list->count; index++)
         if (list->steps[index].collective)
             *persistent_unattended_flag(list->steps[index].collective) = false;
@@ -101,6 +101,7 @@ static bool step_locked(struct comm_plan *plan, bool is_restarted)
         plan->quiet_since = clock_now();
     }
     plan->is_ticking = false;
+    plan->is_timed = !plan->pollers && needs_timer(plan);
     if (plan->is_running && !plan->pollers) {
         plan->op.pause = pause_of_armed(plan);
         return false;
@@ -165,12 +166,13 @@ static void leave(struct comm_plan *plan, bool is_due)
         pending_look_soon();
 }
 
+/* A waiter comes here after each nap, which must not keep the timer's pauses short. */
 void plan_leave_armed(struct comm_plan *plan)
 {
+    if (plan->is_running && !plan->pollers && advance_and_arm(plan, LOOK_QUICK))
+        plan->is_timed = false;
     if (plan->is_running && !plan->pollers)
-        advance_and_arm(plan, LOOK_QUICK);
-    if (plan->is_running && !plan->pollers)
-        leave(plan, needs_timer(plan));
+        leave(plan, needs_timer(plan) && !plan->is_timed);
     else
         plan_unlock(plan);
 }
@@ -186,6 +188,7 @@ void plan_leave_started(struct comm_plan *plan)
             leave(plan, true);
         return;
     }
+    plan->is_timed = false;
     plan_leave_armed(plan);
     waiters_hand_back();
     /* Relaxed: only a hint. */

@@ -96,6 +96,7 @@ struct comm_plan {
     struct pending_op op;
     bool is_listed;  /* `op` is pending */
     bool is_ticking; /* its next step is due within a tick */
+    bool is_timed;   /* its steps poll the present run, at pauses that grow */
     bool is_armed;   /* what the run waits for raises an alert */
     _Atomic bool expects_wait;
     bool is_deleted;          /* and its requests are still under way */
