@@ -87,6 +87,7 @@ include lib/fault/Makefile.am
 include lib/memory/Makefile.am
 include lib/check/Makefile.am
 include lib/rma/Makefile.am
+include lib/inbox/Makefile.am
 include lib/lock/Makefile.am
 include lib/events/Makefile.am
 include lib/coll/Makefile.am

@@ -12,6 +12,7 @@ extension_headers = \
 	$(srcdir)/include/GASPIX_Collectives.h \
 	$(srcdir)/include/GASPIX_Events.h \
 	$(srcdir)/include/GASPIX_RMA.h \
+	$(srcdir)/include/GASPIX_Messages.h \
 	$(srcdir)/include/GASPIX_Recovery.h
 
 binding_sources = include/prototypes.awk fortran/bindings.awk fortran/types.awk \

@@ -6,6 +6,7 @@
  * names, so that a profiler sees them. */
 #include <GASPIX_Collectives.h>
 #include <GASPIX_Events.h>
+#include <GASPIX_Messages.h>
 #include <GASPIX_RMA.h>
 #include <GASPIX_Recovery.h>
 #include <GASPI_Ext.h>

@@ -63,6 +63,8 @@ module == "GASPIX" && /^(typedef|#define [A-Z_]+ )/ {
 		print_structure()
 	else if (/^typedef unsigned long [a-z_]+;$/)
 		print "\n  integer, parameter :: " substr($4, 1, length($4) - 1) " = c_long"
+	else if (match($0, /^typedef [a-z]+ \(\*[a-z_]+\)/) && split($0, words, /[*)]/))
+		fortran_types[words[2]] = "type(c_funptr)"
 	else if ($2 in constants && split(constants[$2], words, " "))
 		print "  integer(" words[1] "), parameter :: " $2 " = " words[2]
 	else

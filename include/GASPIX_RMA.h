@@ -39,7 +39,8 @@ extern "C" {
  *   segment.
  * - GASPI_ERR_INV_COMMSIZE: A block leaves its segment, the arithmetic overflows, or strides make a
  *   destination's blocks overlap. Or all blocks together exceed gaspi_transfer_size_max, or with
- *   `data` 1024 bytes.
+ *   `data` 1024 bytes, or in a send 64 KiB.
+ * - GASPI_ERR_INV_NUM: A send's inbox is not below 64.
  * - GASPI_ERR_INV_SIZE: An accumulate's `size` is not whole elements.
  * - GASPI_ERR_UNALIGN_OFF: An accumulate's elements are not aligned to their size at the target.
  * - GASPI_ERR_INV_NOTIF_ID: An id is not below gaspi_notification_num.
@@ -96,7 +97,8 @@ typedef struct {
  * - GASPIX_FLUSH: Completes when the queue's earlier requests to `rank` are done and visible to
  *   every rank. With GASPIX_ANY_RANK it covers all ranks, and can have no `arrived`. It does not
  *   hold back later requests.
- * - GASPIX_SEND: Not offered, and refused as unknown.
+ * - GASPIX_SEND: Carries `local` or `data`, packed, to the handler of `inbox`; see
+ *   gaspix_inbox_serve. It may be empty. `arrived` and a flush come after the handler has returned.
  *
  * The operations are GASPIX_OP_MIN, GASPIX_OP_MAX, GASPIX_OP_SUM, GASPIX_OP_PRODUCT and
  * GASPIX_OP_REPLACE, and for integers, which wrap, also GASPIX_OP_AND, GASPIX_OP_OR and

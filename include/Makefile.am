@@ -2,6 +2,7 @@ include_HEADERS = \
 	include/GASPI.h \
 	include/GASPIX_Collectives.h \
 	include/GASPIX_Events.h \
+	include/GASPIX_Messages.h \
 	include/GASPIX_RMA.h \
 	include/GASPIX_Recovery.h \
 	include/GASPIX_types.h \

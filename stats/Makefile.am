@@ -7,6 +7,8 @@ libwrappers_la_SOURCES = \
 	stats/calls.c \
 	stats/counters.c \
 	stats/counters.h \
+	stats/handler_trace.c \
+	stats/handler_trace.h \
 	stats/profile.c \
 	stats/profile.h \
 	stats/trace.c \

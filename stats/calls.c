@@ -1,6 +1,7 @@
 /* The calls that are counted or traced, one row each. Queries are neither. */
 #include <GASPIX_Collectives.h>
 #include <GASPIX_Events.h>
+#include <GASPIX_Messages.h>
 #include <GASPIX_RMA.h>
 #include <GASPIX_Recovery.h>
 #include <GASPI_Ext.h>
@@ -10,6 +11,7 @@
 
 #include "common/clock.h"
 #include "stats/counters.h"
+#include "stats/handler_trace.h"
 #include "stats/profile.h"
 #include "stats/trace.h"
 #include "stats/trace_file.h"
@@ -184,9 +186,14 @@ gaspi_return_t gaspix_post(const gaspix_request_t *request, gaspi_queue_id_t que
                         : shown->size * larger(shown->repeat[0], 1) * larger(shown->repeat[1], 1);
     const uint64_t values[] = {action, rank,      shown->remote.segment, shown->remote.offset, size,
                                queue,  shown->tag};
+    const uint64_t of_send[] = {action, rank, shown->inbox, size, queue, shown->tag};
     struct trace_span span = {.name = "gaspix_post",
                               .keys = "action, rank, segment, offset, size, queue, tag",
                               .values = values};
+    if (action == GASPIX_SEND) {
+        span.keys = "action, rank, inbox, size, queue, tag";
+        span.values = of_send;
+    }
     bool is_traced = is_tracing();
     if (is_traced)
         span_begin(&span, NO_WAIT);
@@ -195,6 +202,23 @@ gaspi_return_t gaspix_post(const gaspix_request_t *request, gaspi_queue_id_t que
     call_timer_stop(timer);
     if (status == GASPI_SUCCESS)
         count_request(action, only_fetches, rank, size);
+    if (is_traced)
+        span_end(&span, status);
+    return status;
+}
+
+__typeof__(gaspix_inbox_serve) real_gaspix_inbox_serve;
+gaspi_return_t gaspix_inbox_serve(unsigned inbox, gaspix_handler_t handler, void *state)
+{
+    const uint64_t values[] = {inbox, handler != NULL};
+    struct trace_span span = {
+        .name = "gaspix_inbox_serve", .keys = "inbox, has_handler", .values = values};
+    bool is_traced = is_tracing();
+    if (is_traced)
+        span_begin(&span, NO_WAIT);
+    if (handler && trace_file_is_open)
+        handler_trace_wrap(inbox, &handler, &state);
+    gaspi_return_t status = real_gaspix_inbox_serve(inbox, handler, state);
     if (is_traced)
         span_end(&span, status);
     return status;

@@ -11,6 +11,7 @@
 #include "lib/coll/ucc/offload.h"
 #include "lib/state/answer.h"
 #include "lib/state/config.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
@@ -266,8 +267,9 @@ gaspi_return_t group_create_committed(const gaspi_rank_t *members, unsigned size
 #pragma weak gaspi_group_commit = pgaspi_group_commit
 gaspi_return_t pgaspi_group_commit(gaspi_group_t id, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
-    (void)timeout;
     return group_commit(id);
 }
 

@@ -4,6 +4,7 @@
 #include "lib/events/watch.h"
 #include "lib/rma/request/follower.h"
 #include "lib/rma/tags.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
@@ -88,6 +89,8 @@ static gaspi_return_t await(gaspix_eq_t handle, gaspi_number_t room, gaspix_even
 gaspi_return_t gaspix_eq_wait(gaspix_eq_t handle, gaspi_number_t room, gaspix_event_t *events,
                               gaspi_number_t *count, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     gaspi_return_t status = runtime_enter_fast_as(ORDER_AFTER_ALL);
     return status ? status : runtime_leave_fast(await(handle, room, events, count, timeout));

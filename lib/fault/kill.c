@@ -10,6 +10,7 @@
 #include "lib/net/route.h"
 #include "lib/progress/progress_thread.h"
 #include "lib/progress/waiter.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
@@ -91,6 +92,8 @@ static bool kill_through_launcher(gaspi_rank_t rank)
 #pragma weak gaspi_proc_kill = pgaspi_proc_kill
 gaspi_return_t pgaspi_proc_kill(gaspi_rank_t rank, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     static struct progress_task ordering = {.run = send_orders};
     if (!runtime_is_up())
         return GASPI_ERR_NOINIT;

@@ -7,6 +7,7 @@
 #include "lib/net/peer.h"
 #include "lib/net/rpc.h"
 #include "lib/rma/queue.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
@@ -268,6 +269,8 @@ static gaspi_return_t lock(gaspi_segment_id_t segment, size_t offset, gaspi_rank
 gaspi_return_t gaspix_lock(gaspi_segment_id_t segment, gaspi_offset_t offset, gaspi_rank_t rank,
                            gaspix_lock_mode_t mode, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     gaspi_return_t status = runtime_enter_fast();
     return status ? status : runtime_leave_fast(lock(segment, offset, rank, mode, timeout));
@@ -302,6 +305,8 @@ static gaspi_return_t unlock(gaspi_segment_id_t segment, size_t offset, gaspi_ra
 gaspi_return_t gaspix_unlock(gaspi_segment_id_t segment, gaspi_offset_t offset, gaspi_rank_t rank,
                              gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     gaspi_return_t status = runtime_enter_fast();
     return status ? status : runtime_leave_fast(unlock(segment, offset, rank, timeout));

@@ -7,6 +7,7 @@
 #include "lib/memory/remote_segment.h"
 #include "lib/net/ping.h"
 #include "lib/net/rpc.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
@@ -122,6 +123,8 @@ gaspi_return_t segment_register(gaspi_segment_id_t id, gaspi_rank_t rank, gaspi_
 gaspi_return_t pgaspi_segment_register(gaspi_segment_id_t id, gaspi_rank_t rank,
                                        gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(segment_register(id, rank, timeout));

@@ -53,12 +53,13 @@ bool message_has_left(gaspi_rank_t rank)
     return completion_is_done(&departures[rank]) || peer_is(rank, PEER_SILENT);
 }
 
-gaspi_return_t message_send(gaspi_rank_t rank, struct message_head head, const void *body,
-                            size_t size)
+gaspi_return_t message_send_completing(gaspi_rank_t rank, struct message_head head,
+                                       const void *body, size_t size, struct completion *completion)
 {
     if (rank != runtime.job.rank)
         return post(&(struct request){.opcode = OPCODE_SEND,
                                       .rank = rank,
+                                      .completion = completion,
                                       .head = &head,
                                       .head_size = sizeof head,
                                       .body = body,
@@ -66,6 +67,12 @@ gaspi_return_t message_send(gaspi_rank_t rank, struct message_head head, const v
     handlers[head.type](
         &(struct message){.head = head, .sender = rank, .body = body, .size = size, .file = -1});
     return GASPI_SUCCESS;
+}
+
+gaspi_return_t message_send(gaspi_rank_t rank, struct message_head head, const void *body,
+                            size_t size)
+{
+    return message_send_completing(rank, head, body, size, NULL);
 }
 
 void message_give_up(gaspi_rank_t rank)

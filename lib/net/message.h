@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct completion;
+
 enum message_type {
     MESSAGE_REPLY,
     MESSAGE_PING,
@@ -31,6 +33,8 @@ enum message_type {
     MESSAGE_LOCK_WITHDRAWAL,
     MESSAGE_LOCK_HOLDER_LOST,
     MESSAGE_CHECK,
+    MESSAGE_PACKET,
+    MESSAGE_RECEIPT,
     MESSAGE_TYPE_COUNT,
 };
 
@@ -62,6 +66,11 @@ void messages_close(void);
 /* A message to the own rank is handled before this returns. */
 gaspi_return_t message_send(gaspi_rank_t rank, struct message_head head, const void *body,
                             size_t size);
+/* The same with an optional completion, which is held until the message needs this process no more.
+ * It may stay held if the rank is lost. */
+gaspi_return_t message_send_completing(gaspi_rank_t rank, struct message_head head,
+                                       const void *body, size_t size,
+                                       struct completion *completion);
 /* To another rank, and counted for `message_has_left`. The start of the body follows the head in
  * memory, and `lead_size` covers both. */
 gaspi_return_t message_send_tracked(gaspi_rank_t rank, const struct message_head *head,

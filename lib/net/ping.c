@@ -4,6 +4,7 @@
 #include "lib/net/peer.h"
 #include "lib/net/route.h"
 #include "lib/net/rpc.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
@@ -36,6 +37,8 @@ static gaspi_return_t ping(gaspi_rank_t rank, gaspi_timeout_t timeout)
 #pragma weak gaspi_proc_ping = pgaspi_proc_ping
 gaspi_return_t pgaspi_proc_ping(gaspi_rank_t rank, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     if (status != GASPI_SUCCESS)
@@ -49,6 +52,8 @@ gaspi_return_t pgaspi_proc_ping(gaspi_rank_t rank, gaspi_timeout_t timeout)
 #pragma weak gaspi_connect = pgaspi_connect
 gaspi_return_t pgaspi_connect(gaspi_rank_t rank, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(ping_ignore_if_left(rank, ping(rank, timeout)));
@@ -66,8 +71,9 @@ static gaspi_return_t disconnect(gaspi_rank_t rank)
 #pragma weak gaspi_disconnect = pgaspi_disconnect
 gaspi_return_t pgaspi_disconnect(gaspi_rank_t rank, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
-    (void)timeout;
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(disconnect(rank));
 }

@@ -1,5 +1,6 @@
 libruntime_la_SOURCES += \
 	lib/progress/completion.h \
+	lib/progress/deferred.h \
 	lib/progress/pending.c \
 	lib/progress/pending.h \
 	lib/progress/progress_thread.c \

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "common/cancel.h"
+#include "lib/progress/deferred.h"
 #include "lib/util/rcu.h"
 
 /* A spinning thread yields this often, which tells it whether others want its CPU. */
@@ -28,6 +29,8 @@ enum { SPINS_PER_CLOCK = 32, TESTS_PER_YIELD = 1024, SLEEPS_AFTER_SLICE = 16 };
 enum { YIELDS_BEFORE_NAP = 64, MOST_YIELDS_PER_NAP = 4096 };
 
 void (*waiter_publish)(const struct waiter *waiter, uint64_t time, bool has_timed_out);
+
+THREAD_LOCAL void (*deferred_work)(void);
 
 static struct wait_hooks hooks;
 static enum wait_mode wait_mode;
@@ -238,6 +241,7 @@ static NOINLINE gaspi_return_t pause_by_clock(struct waiter *waiter, struct fute
 
 gaspi_return_t waiter_pause(struct waiter *waiter, struct futex_event *wakeup, unsigned flags)
 {
+    deferred_work_run();
     if (waiter->timeout == GASPI_TEST)
         return pause_for_test(waiter, flags);
     /* A thread that is about to sleep leaves the transports to the progress thread. */

@@ -25,6 +25,12 @@ libruntime_la_SOURCES += \
 	lib/rma/request/submit.h \
 	lib/rma/request/typed_atomic.c \
 	lib/rma/request/typed_atomic.h \
+	lib/rma/send/budget.c \
+	lib/rma/send/budget.h \
+	lib/rma/send/send_lane.c \
+	lib/rma/send/send_lane.h \
+	lib/rma/send/send_stream.c \
+	lib/rma/send/send_stream.h \
 	lib/rma/tags.c \
 	lib/rma/tags.h \
 	lib/rma/wait.c \

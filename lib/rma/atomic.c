@@ -8,6 +8,7 @@
 #include "lib/net/peer.h"
 #include "lib/net/route.h"
 #include "lib/net/rpc.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 #include "lib/util/remote_access.h"
@@ -184,6 +185,9 @@ static NOINLINE gaspi_return_t perform_slow(enum atomic_kind kind, gaspi_segment
                                             uint64_t operand, uint64_t desired, uint64_t *old,
                                             gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(kind == ATOMIC_FETCH_ADD ? "gaspi_atomic_fetch_add"
+                                                                  : "gaspi_atomic_compare_swap");
     rcu_read_unlock();
     NOTE_CALL_OF(kind == ATOMIC_FETCH_ADD ? "gaspi_atomic_fetch_add" : "gaspi_atomic_compare_swap");
     struct atomic_operands operands = {.offset = offset,

@@ -2,12 +2,15 @@
 
 #include <GASPIX_Events.h>
 
+#include "lib/inbox/handler.h"
 #include "lib/memory/annotations.h"
 #include "lib/memory/region.h"
 #include "lib/net/route.h"
+#include "lib/progress/deferred.h"
 #include "lib/progress/waiter.h"
 #include "lib/rma/request/follower.h"
 #include "lib/state/config.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
@@ -89,6 +92,8 @@ static NOINLINE gaspi_return_t waitsome_slow(gaspi_segment_id_t segment,
                                              gaspi_timeout_t timeout)
 {
     rcu_read_unlock();
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler("gaspi_notify_waitsome");
     gaspi_return_t status = runtime_enter_fast_as(ORDER_AFTER_ALL);
     return status ? status : runtime_leave_fast(await_any(segment, first, count, found, timeout));
 }
@@ -160,6 +165,24 @@ gaspi_return_t pgaspi_notify_reset(gaspi_segment_id_t segment, gaspi_notificatio
     return GASPI_SUCCESS;
 }
 
+/* A pause in which the thread runs handlers, if there is work for them. */
+static gaspi_return_t pause_or_handle(struct region *region, struct waiter *waiter, unsigned flags,
+                                      unsigned *turns)
+{
+    enum { TURNS_PER_PAUSE = 8 }; /* only a pause looks at the timeout */
+    if (UNLIKELY(handlers_have_work()) && handlers_take_turn()) {
+        waiter_refresh(waiter);
+        if (++*turns % TURNS_PER_PAUSE)
+            return GASPI_SUCCESS;
+    }
+    polls_inboxes = !waiter_should_check(waiter); /* else it may sleep, or be cancelled */
+    if (!polls_inboxes)
+        handlers_hand_over();
+    gaspi_return_t status = pause_in(region, waiter, flags);
+    polls_inboxes = false;
+    return status;
+}
+
 static gaspi_return_t await_count(gaspi_segment_id_t segment, gaspi_notification_id_t id,
                                   gaspi_notification_t count, gaspi_timeout_t timeout)
 {
@@ -175,12 +198,19 @@ static gaspi_return_t await_count(gaspi_segment_id_t segment, gaspi_notification
     gaspi_return_t status = id < config.notification_num
                                 ? GASPI_SUCCESS
                                 : refuse_notification(id, config.notification_num);
+    bool may_handle = timeout != GASPI_TEST && this_thread.calls == 1;
+    unsigned turns = 0;
     while (status == GASPI_SUCCESS) {
         unsigned flags = bring_up_to_date(region);
         if (notification_take(region->notifications, id, count))
             break;
-        status = pause_in(region, &waiter, flags);
+        status = may_handle ? pause_or_handle(region, &waiter, flags, &turns)
+                            : pause_in(region, &waiter, flags);
     }
+    if (turns)
+        deferred_work_run();
+    if (UNLIKELY(handlers_have_work()))
+        handlers_hand_over();
     region_drop(region);
     return status;
 }
@@ -196,6 +226,8 @@ gaspi_return_t gaspix_notify_take(gaspi_segment_id_t segment, gaspi_notification
     rcu_read_unlock();
     if (is_taken)
         return GASPI_SUCCESS;
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     gaspi_return_t status = runtime_enter_fast_as(ORDER_AFTER_ALL);
     return status ? status : runtime_leave_fast(await_count(segment, id, count, timeout));
 }

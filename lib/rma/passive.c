@@ -9,6 +9,7 @@
 #include "lib/net/rpc.h"
 #include "lib/rma/loan.h"
 #include "lib/rma/offer.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 #include "lib/util/spinlock.h"
@@ -266,6 +267,8 @@ gaspi_return_t pgaspi_passive_receive(gaspi_segment_id_t segment, gaspi_offset_t
                                       gaspi_rank_t *sender, gaspi_size_t size,
                                       gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     struct passive_buffer buffer = {.segment = segment, .offset = offset, .size = size};
     gaspi_return_t status = runtime_enter();

@@ -4,6 +4,7 @@
 #include "lib/rma/loan.h"
 #include "lib/rma/offer.h"
 #include "lib/state/config.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
@@ -109,6 +110,8 @@ static gaspi_return_t send_buffer(struct passive_buffer buffer, gaspi_rank_t ran
 gaspi_return_t pgaspi_passive_send(gaspi_segment_id_t segment, gaspi_offset_t offset,
                                    gaspi_rank_t rank, gaspi_size_t size, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     struct passive_buffer buffer = {.segment = segment, .offset = offset, .size = size};
     gaspi_return_t status = runtime_enter();
@@ -130,6 +133,8 @@ static gaspi_return_t purge(gaspi_timeout_t timeout)
 #pragma weak gaspi_passive_queue_purge = pgaspi_passive_queue_purge
 gaspi_return_t pgaspi_passive_queue_purge(gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(purge(timeout));
 }

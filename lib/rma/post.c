@@ -1,11 +1,13 @@
 /* The posting calls. The frequent ones try a fast path, for a valid request by the owner of the
  * queue to a segment that is attached, and leave all else to posting.c. No post but an accumulate
- * ever waits, so no other needs its timeout. */
+ * ever waits, so the others look at their timeouts only to refuse those of a handler. */
 #include "lib/rma/posting.h"
 #include "lib/rma/queue.h"
 #include "lib/rma/request/check.h"
 #include "lib/rma/request/submit.h"
+#include "lib/rma/send/send_lane.h"
 #include "lib/state/config.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/runtime.h"
 
 /* Enters an RCU section, and returns the remote segment unless the slow path is needed. */
@@ -68,13 +70,18 @@ static ALWAYS_INLINE gaspi_return_t end_fast(struct queue *queue, gaspi_return_t
     return status;
 }
 
+/* For a parameter on the stack, which compilers would otherwise load ahead of the fast path. */
+typedef const volatile gaspi_timeout_t slow_path_timeout;
+
 /* These have their callers' parameters, so that a call of them compiles to a jump. */
 static NOINLINE gaspi_return_t write_slow(gaspi_segment_id_t local_id, gaspi_offset_t local_offset,
                                           gaspi_rank_t rank, gaspi_segment_id_t remote_id,
                                           gaspi_offset_t remote_offset, gaspi_size_t size,
-                                          gaspi_queue_id_t queue)
+                                          gaspi_queue_id_t queue, gaspi_timeout_t timeout)
 {
     rcu_read_unlock();
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(this_call.function);
     return posting_submit(GASPI_OP_WRITE, GASPI_TAG_NULL, local_id, local_offset, rank, remote_id,
                           remote_offset, size, 0, 0, queue);
 }
@@ -82,9 +89,11 @@ static NOINLINE gaspi_return_t write_slow(gaspi_segment_id_t local_id, gaspi_off
 static NOINLINE gaspi_return_t read_slow(gaspi_segment_id_t local_id, gaspi_offset_t local_offset,
                                          gaspi_rank_t rank, gaspi_segment_id_t remote_id,
                                          gaspi_offset_t remote_offset, gaspi_size_t size,
-                                         gaspi_queue_id_t queue)
+                                         gaspi_queue_id_t queue, gaspi_timeout_t timeout)
 {
     rcu_read_unlock();
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(this_call.function);
     return posting_submit(GASPI_OP_READ, GASPI_TAG_NULL, local_id, local_offset, rank, remote_id,
                           remote_offset, size, 0, 0, queue);
 }
@@ -94,9 +103,12 @@ static NOINLINE gaspi_return_t write_notify_slow(gaspi_segment_id_t local_id,
                                                  gaspi_segment_id_t remote_id,
                                                  gaspi_offset_t remote_offset, gaspi_size_t size,
                                                  gaspi_notification_id_t id,
-                                                 gaspi_notification_t value, gaspi_queue_id_t queue)
+                                                 gaspi_notification_t value, gaspi_queue_id_t queue,
+                                                 gaspi_timeout_t timeout)
 {
     rcu_read_unlock();
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(this_call.function);
     return posting_submit(GASPI_OP_WRITE_NOTIFY, GASPI_TAG_NULL, local_id, local_offset, rank,
                           remote_id, remote_offset, size, id, value, queue);
 }
@@ -109,7 +121,7 @@ static NOINLINE gaspi_return_t write_resolved_slow(const struct queue *queue,
                                                    size_t remote_offset, size_t size)
 {
     return write_slow(local->descriptor.id, local_offset, remote->rank, remote->descriptor.id,
-                      remote_offset, size, (gaspi_queue_id_t)(queue - queues));
+                      remote_offset, size, (gaspi_queue_id_t)(queue - queues), GASPI_TEST);
 }
 
 static NOINLINE gaspi_return_t read_resolved_slow(const struct queue *queue,
@@ -118,7 +130,7 @@ static NOINLINE gaspi_return_t read_resolved_slow(const struct queue *queue,
                                                   size_t remote_offset, size_t size)
 {
     return read_slow(local->descriptor.id, local_offset, remote->rank, remote->descriptor.id,
-                     remote_offset, size, (gaspi_queue_id_t)(queue - queues));
+                     remote_offset, size, (gaspi_queue_id_t)(queue - queues), GASPI_TEST);
 }
 
 /* A copy of a fast path for each call that takes it, since no register is left for its name. */
@@ -159,16 +171,16 @@ RESOLVED(post_write_resolved, write_as, "gaspix_post")
 gaspi_return_t pgaspi_write(gaspi_segment_id_t local_id, gaspi_offset_t local_offset,
                             gaspi_rank_t rank, gaspi_segment_id_t remote_id,
                             gaspi_offset_t remote_offset, gaspi_size_t size,
-                            gaspi_queue_id_t queue_id, gaspi_timeout_t timeout)
+                            gaspi_queue_id_t queue_id, slow_path_timeout timeout)
 {
-    (void)timeout;
     struct queue *queue;
     struct remote_segment *remote = begin_fast(queue_id, rank, remote_id, &queue);
     const struct region *local;
     if (LIKELY(remote && (local = region_find(local_id))))
         return write_resolved(queue, local, local_offset, remote, remote_offset, size);
     NOTE_CALL();
-    return write_slow(local_id, local_offset, rank, remote_id, remote_offset, size, queue_id);
+    return write_slow(local_id, local_offset, rank, remote_id, remote_offset, size, queue_id,
+                      timeout);
 }
 
 static ALWAYS_INLINE gaspi_return_t read_as(const char *function, struct queue *queue,
@@ -200,16 +212,16 @@ RESOLVED(post_read_resolved, read_as, "gaspix_post")
 gaspi_return_t pgaspi_read(gaspi_segment_id_t local_id, gaspi_offset_t local_offset,
                            gaspi_rank_t rank, gaspi_segment_id_t remote_id,
                            gaspi_offset_t remote_offset, gaspi_size_t size,
-                           gaspi_queue_id_t queue_id, gaspi_timeout_t timeout)
+                           gaspi_queue_id_t queue_id, slow_path_timeout timeout)
 {
-    (void)timeout;
     struct queue *queue;
     struct remote_segment *remote = begin_fast(queue_id, rank, remote_id, &queue);
     const struct region *local;
     if (LIKELY(remote && (local = region_find(local_id))))
         return read_resolved(queue, local, local_offset, remote, remote_offset, size);
     NOTE_CALL();
-    return read_slow(local_id, local_offset, rank, remote_id, remote_offset, size, queue_id);
+    return read_slow(local_id, local_offset, rank, remote_id, remote_offset, size, queue_id,
+                     timeout);
 }
 
 #pragma weak gaspi_notify = pgaspi_notify
@@ -217,7 +229,6 @@ gaspi_return_t pgaspi_notify(gaspi_segment_id_t remote_id, gaspi_rank_t rank,
                              gaspi_notification_id_t id, gaspi_notification_t value,
                              gaspi_queue_id_t queue_id, gaspi_timeout_t timeout)
 {
-    (void)timeout;
     struct queue *queue;
     struct remote_segment *remote = begin_fast(queue_id, rank, remote_id, &queue);
     if (LIKELY(remote) && notification_is_valid(id, value)) {
@@ -233,7 +244,7 @@ gaspi_return_t pgaspi_notify(gaspi_segment_id_t remote_id, gaspi_rank_t rank,
         }
     }
     NOTE_CALL();
-    return write_notify_slow(0, 0, rank, remote_id, 0, 0, id, value, queue_id);
+    return write_notify_slow(0, 0, rank, remote_id, 0, 0, id, value, queue_id, timeout);
 }
 
 #pragma weak gaspi_write_notify = pgaspi_write_notify
@@ -241,9 +252,8 @@ gaspi_return_t pgaspi_write_notify(gaspi_segment_id_t local_id, gaspi_offset_t l
                                    gaspi_rank_t rank, gaspi_segment_id_t remote_id,
                                    gaspi_offset_t remote_offset, gaspi_size_t size,
                                    gaspi_notification_id_t id, gaspi_notification_t value,
-                                   gaspi_queue_id_t queue_id, gaspi_timeout_t timeout)
+                                   gaspi_queue_id_t queue_id, slow_path_timeout timeout)
 {
-    (void)timeout;
     struct queue *queue;
     struct remote_segment *remote = begin_fast(queue_id, rank, remote_id, &queue);
     const struct region *local;
@@ -266,7 +276,7 @@ gaspi_return_t pgaspi_write_notify(gaspi_segment_id_t local_id, gaspi_offset_t l
     }
     NOTE_CALL();
     return write_notify_slow(local_id, local_offset, rank, remote_id, remote_offset, size, id,
-                             value, queue_id);
+                             value, queue_id, timeout);
 }
 
 #pragma weak gaspi_read_notify = pgaspi_read_notify
@@ -276,7 +286,8 @@ gaspi_return_t pgaspi_read_notify(gaspi_segment_id_t local_id, gaspi_offset_t lo
                                   gaspi_notification_id_t id, gaspi_queue_id_t queue,
                                   gaspi_timeout_t timeout)
 {
-    (void)timeout;
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     return posting_submit(GASPI_OP_READ_NOTIFY, GASPI_TAG_NULL, local_id, local_offset, rank,
                           remote_id, remote_offset, size, id, 1, queue);
@@ -366,9 +377,58 @@ static NOINLINE gaspi_return_t post_resolved(const gaspix_request_t *request, st
     return request_submit(request, (gaspi_queue_id_t)(queue - queues), timeout);
 }
 
+/* In an RCU section. NULL unless this thread owns the queue, which has had a send to that inbox. */
+static ALWAYS_INLINE struct send_stream *find_stream(const gaspix_request_t *request,
+                                                     gaspi_queue_id_t id, struct send_lane **lane)
+{
+    /* Relaxed: only this thread can have stored its id. */
+    if (UNLIKELY(id >= QUEUE_MAX ||
+                 atomic_load_explicit(&queues[id].owner, memory_order_relaxed) != this_thread.id ||
+                 request->rank >= runtime.job.rank_count || !(*lane = send_lane_of(&queues[id]))))
+        return NULL;
+    /* The stream of counts, whose number is no inbox, never has an open packet. */
+    return send_lane_find_stream(*lane, request->rank, request->inbox);
+}
+
+/* With the lane's lock. Whether the message has joined a packet that an earlier one has opened. */
+static ALWAYS_INLINE bool append_at_once(struct send_stream *stream,
+                                         const gaspix_request_t *request)
+{
+    size_t size = request->size;
+    const char *source = find_source(request);
+    if (UNLIKELY(!source || !is_plain(request) || request->arrived.value ||
+                 size > smaller(SEND_SIZE_MAX, config.transfer_size_max) ||
+                 !send_stream_has_room(stream, record_span(size)) ||
+                 !take_entry(stream->queue, request->rank)))
+        return false;
+    copy_bytes(send_stream_add(stream, (struct packet_record){.size = (uint32_t)size}), source,
+               size);
+    return true;
+}
+
+static NOINLINE gaspi_return_t post_send(const gaspix_request_t *request, gaspi_queue_id_t queue_id,
+                                         gaspi_timeout_t timeout)
+{
+    rcu_read_lock_fast();
+    struct send_lane *lane;
+    struct send_stream *stream = find_stream(request, queue_id, &lane);
+    bool is_done = false;
+    if (LIKELY(stream && spinlock_try(&lane->lock))) {
+        is_done = append_at_once(stream, request);
+        spinlock_unlock(&lane->lock);
+    }
+    rcu_read_unlock();
+    if (LIKELY(is_done))
+        return GASPI_SUCCESS;
+    NOTE_CALL_OF("gaspix_post");
+    return request_submit(request, queue_id, timeout);
+}
+
 gaspi_return_t gaspix_post(const gaspix_request_t *request, gaspi_queue_id_t queue_id,
                            gaspi_timeout_t timeout)
 {
+    if (request && request->action == GASPIX_SEND)
+        return post_send(request, queue_id, timeout);
     struct queue *queue;
     struct remote_segment *remote =
         request && is_plain(request) && request->size

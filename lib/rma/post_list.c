@@ -1,5 +1,6 @@
 /* The posting calls for lists. */
 #include "lib/rma/posting.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/runtime.h"
 
 #pragma weak gaspi_write_list = pgaspi_write_list
@@ -9,7 +10,8 @@ gaspi_return_t pgaspi_write_list(gaspi_number_t count, gaspi_segment_id_t *local
                                  gaspi_size_t *sizes, gaspi_queue_id_t queue,
                                  gaspi_timeout_t timeout)
 {
-    (void)timeout;
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     return posting_submit_list(GASPI_OP_WRITE_LIST, GASPI_TAG_NULL, count, local_ids, local_offsets,
                                rank, remote_ids, remote_offsets, sizes, 0, 0, 0, queue);
@@ -22,7 +24,8 @@ gaspi_return_t pgaspi_read_list(gaspi_number_t count, gaspi_segment_id_t *local_
                                 gaspi_size_t *sizes, gaspi_queue_id_t queue,
                                 gaspi_timeout_t timeout)
 {
-    (void)timeout;
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     return posting_submit_list(GASPI_OP_READ_LIST, GASPI_TAG_NULL, count, local_ids, local_offsets,
                                rank, remote_ids, remote_offsets, sizes, 0, 0, 0, queue);
@@ -37,7 +40,8 @@ gaspi_return_t pgaspi_write_list_notify(gaspi_number_t count, gaspi_segment_id_t
                                         gaspi_notification_t value, gaspi_queue_id_t queue,
                                         gaspi_timeout_t timeout)
 {
-    (void)timeout;
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     return posting_submit_list(GASPI_OP_WRITE_LIST_NOTIFY, GASPI_TAG_NULL, count, local_ids,
                                local_offsets, rank, remote_ids, remote_offsets, sizes, notified_id,
@@ -52,7 +56,8 @@ gaspi_return_t pgaspi_read_list_notify(gaspi_number_t count, gaspi_segment_id_t 
                                        gaspi_segment_id_t notified_id, gaspi_notification_id_t id,
                                        gaspi_queue_id_t queue, gaspi_timeout_t timeout)
 {
-    (void)timeout;
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     return posting_submit_list(GASPI_OP_READ_LIST_NOTIFY, GASPI_TAG_NULL, count, local_ids,
                                local_offsets, rank, remote_ids, remote_offsets, sizes, notified_id,

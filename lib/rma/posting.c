@@ -3,8 +3,10 @@
 #include "lib/rma/posting.h"
 
 #include "lib/rma/queue.h"
+#include "lib/rma/send/budget.h"
 #include "lib/rma/tags.h"
 #include "lib/state/config.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
@@ -100,11 +102,21 @@ static gaspi_return_t dispatch_tagged(struct queue *queue, struct request *reque
     return tags_follow(queue, tagged, queue_post(queue, request));
 }
 
+static COLD gaspi_return_t admit_from_handler(struct queue *queue, const struct request *request)
+{
+    size_t bytes = BUDGET_FOR_REQUEST;
+    for (unsigned i = 0; i < request->count; i++)
+        bytes += budget_for_transfer(request->transfers[i].size);
+    return budget_admit(queue, request->rank, bytes);
+}
+
 static gaspi_return_t post_in_section(struct queue *queue, const struct posting *posting)
 {
     struct transfer transfers[larger(posting->count, 1)];
     struct request request;
     gaspi_return_t status = resolve(posting, &request, transfers);
+    if (status == GASPI_SUCCESS && is_in_handler)
+        status = admit_from_handler(queue, &request);
     if (status != GASPI_SUCCESS)
         return status;
     unsigned entries = request.count + (posting->notifies && (posting->is_list || !request.count));
@@ -251,7 +263,8 @@ gaspi_return_t pgaspi_operation_submit(gaspi_operation_type_t operation, gaspi_t
                                        gaspi_notification_id_t id, gaspi_notification_t value,
                                        gaspi_queue_id_t queue, gaspi_timeout_t timeout)
 {
-    (void)timeout;
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     return posting_submit(operation, tag, local_id, local_offset, rank, remote_id, remote_offset,
                           size, id, value, queue);
@@ -267,7 +280,8 @@ gaspi_return_t pgaspi_operation_list_submit(gaspi_operation_type_t operation, ga
                                             gaspi_notification_id_t id, gaspi_notification_t value,
                                             gaspi_queue_id_t queue, gaspi_timeout_t timeout)
 {
-    (void)timeout;
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     return posting_submit_list(operation, tag, count, local_ids, local_offsets, rank, remote_ids,
                                remote_offsets, sizes, notified_id, id, value, queue);

@@ -7,6 +7,7 @@
 #include "lib/net/peer.h"
 #include "lib/net/route.h"
 #include "lib/state/config.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/runtime.h"
 
 enum { TAKEOVERS_MAX = 8 };
@@ -52,6 +53,12 @@ void queues_close(void)
     }
 }
 
+void queues_prepare_for_handlers(void)
+{
+    for (unsigned id = 0; id < QUEUE_MAX; id++)
+        queues[id].busy_lanes |= QUEUE_HAS_TAGS;
+}
+
 static bool may_take_entries(const struct queue *queue)
 {
     uint64_t owner = queue->owner;
@@ -78,14 +85,24 @@ static void take_over(struct queue *queue)
 
 void queue_read_lock(struct queue *queue)
 {
-    for (rcu_read_lock(); !may_take_entries(queue); rcu_read_lock()) {
+    for (rcu_read_lock(); !may_take_entries(queue) && !is_in_handler; rcu_read_lock()) {
         rcu_read_unlock();
         take_over(queue);
     }
 }
 
+void queue_note_target(struct queue *queue, gaspi_rank_t rank)
+{
+    if (!queue->last_post[rank]) /* 1 is below every entry */
+        atomic_compare_exchange_strong(&queue->last_post[rank], &(uint64_t){0}, 1);
+}
+
 bool queue_take_entries(struct queue *queue, gaspi_rank_t rank, unsigned count)
 {
+    if (UNLIKELY(is_in_handler)) {
+        queue_note_target(queue, rank);
+        return true;
+    }
     uint64_t posted = queue->posted;
     do {
         if (posted + count > queue->limit)
@@ -98,7 +115,8 @@ bool queue_take_entries(struct queue *queue, gaspi_rank_t rank, unsigned count)
 
 gaspi_return_t queue_refund(struct queue *queue, unsigned count, gaspi_return_t status)
 {
-    queue->posted -= count;
+    if (!is_in_handler)
+        queue->posted -= count;
     return status == GASPI_ERR_MEMALLOC ? out_of_memory("a request") : status;
 }
 

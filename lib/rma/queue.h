@@ -16,6 +16,8 @@
  */
 enum { PREFETCH_SPAN = 1024 };
 
+enum { SEND_INDEX = OWN_INDEX + 1 }; /* of the lane in lib/rma/send/send_lane.h */
+
 struct queue {
     _Alignas(PREFETCH_SPAN) _Atomic uint64_t owner; /* a thread's id, or one of the values below */
     _Atomic uint64_t posted;                        /* entries ever taken */
@@ -23,7 +25,7 @@ struct queue {
     /* By rank: `posted` after the latest request to it. A tagged one only makes it other than 0. */
     _Atomic uint64_t *last_post;
     _Atomic unsigned busy_lanes;
-    struct lane *_Atomic lanes[OWN_INDEX + 1];
+    struct lane *_Atomic lanes[SEND_INDEX + 1];
     _Atomic unsigned takeovers;
     _Atomic bool has_lost_request; /* see `struct lane`; also for tagged requests */
     struct timed_mutex flushing;
@@ -40,9 +42,9 @@ struct queue {
     unsigned held;                             /* entries of tagged requests */
 };
 
-/* In `busy_lanes` once tags or gaspi_request_wait are used, and under a sanitizer, so that
- * gaspi_wait takes the slow path. */
-#define QUEUE_HAS_TAGS (1U << (OWN_INDEX + 1))
+/* In `busy_lanes` once tags, gaspi_request_wait or handlers are used, and under a sanitizer, so
+ * that gaspi_wait takes the slow path. */
+#define QUEUE_HAS_TAGS (1U << (SEND_INDEX + 1))
 
 #define QUEUE_UNOWNED UINT64_C(0)
 #define QUEUE_SHARED (THREAD_ID_SLOW - 1)
@@ -53,6 +55,8 @@ bool queues_open(void);
 /* At shutdown: turns away the calls that do not pass through runtime_enter. */
 void queues_hide(void);
 void queues_close(void);
+/* Sends gaspi_wait to its slow path, which looks at the timeout of a handler. */
+void queues_prepare_for_handlers(void);
 
 /* NULL unless it exists. */
 static inline struct queue *queue_find(gaspi_queue_id_t id)
@@ -72,8 +76,10 @@ static inline void queue_read_lock_for(struct queue *queue, gaspi_tag_t tag)
         rcu_read_lock();
 }
 
-/* False if there is no room. */
+/* False if there is no room. A handler takes none. */
 bool queue_take_entries(struct queue *queue, gaspi_rank_t rank, unsigned count);
+/* For a request that `posted` does not count. */
+void queue_note_target(struct queue *queue, gaspi_rank_t rank);
 /* In the same section, after a post has failed. Returns the status. */
 gaspi_return_t queue_refund(struct queue *queue, unsigned count, gaspi_return_t status);
 /* Carries out a request, or hands it to its lane. It takes no entries. TIMEOUT if a command's

@@ -1,6 +1,7 @@
 #include "lib/rma/queue_table.h"
 
 #include "lib/rma/tags.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
@@ -44,8 +45,9 @@ static gaspi_return_t create(gaspi_queue_id_t *id)
 #pragma weak gaspi_queue_create = pgaspi_queue_create
 gaspi_return_t pgaspi_queue_create(gaspi_queue_id_t *id, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
-    (void)timeout;
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(create(id));
 }

@@ -3,6 +3,11 @@
 #include "common/shortage.h"
 #include "lib/net/peer.h"
 #include "lib/state/config.h"
+#include "lib/state/in_handler.h"
+#include "lib/state/refusal.h"
+
+/* A handler's tags take no entries, which bound those of other threads. */
+enum { UNTAKEN_TAGS_MAX = 1 << 20 };
 
 /* One queue's tagged operations. Under the queue's lock, but for the atomic members. */
 static struct tag_table {
@@ -95,7 +100,12 @@ static gaspi_return_t accept_locked(struct queue *queue, unsigned entries)
 {
     if (!(queue->busy_lanes & QUEUE_HAS_TAGS))
         queue->busy_lanes |= QUEUE_HAS_TAGS;
-    if (queue_hold_entries(queue, entries))
+    if (is_in_handler &&
+        table_of(queue)->under_way + table_of(queue)->complete_count >= UNTAKEN_TAGS_MAX)
+        return REFUSAL(GASPI_ERR_MEMALLOC,
+                       "%d tags of the queue have not been taken, which is the limit for a handler",
+                       UNTAKEN_TAGS_MAX);
+    if (is_in_handler || queue_hold_entries(queue, entries))
         return GASPI_SUCCESS;
     reap(queue);
     return queue_hold_entries(queue, entries) ? GASPI_SUCCESS : GASPI_QUEUE_FULL;
@@ -107,8 +117,9 @@ gaspi_return_t tags_accept(struct queue *queue, gaspi_tag_t tag, gaspi_rank_t ra
     *tagged = malloc(sizeof **tagged);
     if (!*tagged)
         return out_of_memory("a request");
-    if (!queue->last_post[rank]) /* 1 is below every entry */
-        atomic_compare_exchange_strong(&queue->last_post[rank], &(uint64_t){0}, 1);
+    queue_note_target(queue, rank);
+    if (is_in_handler)
+        entries = 0;
     struct tag_table *table = lock(queue);
     gaspix_eq_t eq = table->binding;
     **tagged = (struct tagged){.event.tag = tag,
@@ -187,7 +198,7 @@ gaspi_number_t tags_take(struct queue *queue, gaspi_number_t room, gaspi_tag_t *
     table->complete_entries -= entries;
     if (entries)
         queue_release_entries(queue, entries);
-    *is_empty = queue->held == 0;
+    *is_empty = queue->held == 0 && !table->under_way;
     pthread_mutex_unlock(&queue->lock);
     return count;
 }

@@ -4,8 +4,10 @@
 #include "lib/net/peer.h"
 #include "lib/net/route.h"
 #include "lib/rma/queue.h"
+#include "lib/rma/send/send_lane.h"
 #include "lib/rma/tags.h"
 #include "lib/state/config.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
@@ -44,7 +46,7 @@ static bool try_lock_flushing(struct queue *queue)
 }
 
 /* Requests that other threads post meanwhile are neither held up nor waited for. */
-static gaspi_return_t drain(struct queue *queue, struct waiter *waiter)
+static gaspi_return_t drain(struct queue *queue, struct waiter *waiter, bool is_purge)
 {
     if (!(queue->busy_lanes & ~QUEUE_HAS_TAGS))
         return GASPI_SUCCESS;
@@ -53,9 +55,12 @@ static gaspi_return_t drain(struct queue *queue, struct waiter *waiter)
         return status;
     waiter_refresh(waiter);
     flush(queue);
-    while (!is_flushed(queue) &&
-           (status = waiter_pause(waiter, &queue->wakeup, WAIT_FOR_COMPLETION)) == GASPI_SUCCESS)
-        continue;
+    for (const char *usual = waiter->wait_reason.format;
+         status == GASPI_SUCCESS && !is_flushed(queue);) {
+        if (UNLIKELY(send_lane_of(queue)) && !is_purge)
+            send_lane_explain_wait(queue, usual, &waiter->wait_reason);
+        status = waiter_pause(waiter, &queue->wakeup, WAIT_FOR_COMPLETION);
+    }
     unlock_flushing(queue);
     return status;
 }
@@ -82,7 +87,7 @@ static gaspi_return_t complete(gaspi_queue_id_t id, gaspi_timeout_t timeout, boo
     uint64_t posted = queue->posted;
     struct waiter waiter = WAITER_FOR(
         timeout, reports_failure ? "gaspi_wait on queue %u" : "gaspi_queue_purge on queue %u", id);
-    gaspi_return_t status = drain(queue, &waiter);
+    gaspi_return_t status = drain(queue, &waiter, !reports_failure);
     if (status != GASPI_SUCCESS)
         return status;
     tags_free_complete(queue);
@@ -101,6 +106,8 @@ static gaspi_return_t complete(gaspi_queue_id_t id, gaspi_timeout_t timeout, boo
 
 static NOINLINE gaspi_return_t wait_slow(gaspi_queue_id_t id, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler("gaspi_wait");
     NOTE_CALL_OF("gaspi_wait");
     gaspi_return_t status = runtime_enter_as(sanitizer ? annotations_order_of_wait() : ORDER_ALL);
     return status ? status : runtime_leave(complete(id, timeout, true));
@@ -123,6 +130,8 @@ gaspi_return_t pgaspi_wait(gaspi_queue_id_t id, gaspi_timeout_t timeout)
 #pragma weak gaspi_queue_purge = pgaspi_queue_purge
 gaspi_return_t pgaspi_queue_purge(gaspi_queue_id_t id, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(complete(id, timeout, false));
@@ -184,6 +193,8 @@ gaspi_return_t pgaspi_request_wait(gaspi_queue_id_t id, gaspi_number_t room, gas
                                    gaspi_tag_t *tags, gaspi_status_t *statuses,
                                    gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(await_tags(id, room, count, tags, statuses, timeout));

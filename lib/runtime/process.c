@@ -19,6 +19,7 @@
 #include "lib/fault/backtrace.h"
 #include "lib/fault/detector.h"
 #include "lib/fault/kill.h"
+#include "lib/inbox/handler.h"
 #include "lib/lock/lock_owner.h"
 #include "lib/memory/annotations.h"
 #include "lib/memory/attachment.h"
@@ -36,12 +37,14 @@
 #include "lib/rma/queue.h"
 #include "lib/rma/queue_table.h"
 #include "lib/rma/request/typed_atomic.h"
+#include "lib/rma/send/send_lane.h"
 #include "lib/runtime/affinity.h"
 #include "lib/runtime/shutdown.h"
 #include "lib/runtime/statistics.h"
 #include "lib/runtime/wait_reason.h"
 #include "lib/state/answer.h"
 #include "lib/state/config.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/runtime.h"
 
 static bool has_published; /* in the current gaspi_proc_init */
@@ -80,6 +83,8 @@ static void register_handlers(void)
     typed_atomics_open();
     lock_owner_open();
     passive_open();
+    handlers_open(queues_prepare_for_handlers);
+    send_lanes_open();
     events_open();
     agreements_open();
     attachments_open();
@@ -214,6 +219,8 @@ static gaspi_return_t initialise(gaspi_timeout_t timeout)
 #pragma weak gaspi_proc_init = pgaspi_proc_init
 gaspi_return_t pgaspi_proc_init(gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     /* PMIx, hwloc and rdma-core compute with floating-point numbers, and their threads inherit the
      * program's traps. */
     fenv_t floating_point;

@@ -14,6 +14,7 @@
 #include "lib/coll/unexpected_queue.h"
 #include "lib/events/monitor.h"
 #include "lib/fault/detector.h"
+#include "lib/inbox/handler.h"
 #include "lib/lock/claim_table.h"
 #include "lib/memory/annotations.h"
 #include "lib/memory/attachment.h"
@@ -26,9 +27,11 @@
 #include "lib/rma/passive.h"
 #include "lib/rma/queue.h"
 #include "lib/rma/request/follower.h"
+#include "lib/rma/send/send_lane.h"
 #include "lib/rma/wait.h"
 #include "lib/runtime/wait_reason.h"
 #include "lib/state/config.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/runtime.h"
 
 #define RETRY_DELAY (200 * MICROSECOND)
@@ -98,12 +101,14 @@ void shutdown_free_all(void)
     annotations_close();
     bootstrap_report_ends(NULL);
     worker_close();
+    handlers_close();
     progress_forget_tasks();
     groups_close();
     passive_detach();
     attachments_close();
     remote_segments_close();
     routes_close();
+    send_lanes_close();
     check_close();
     pending_close();
     followers_close();
@@ -136,6 +141,7 @@ static bool take_steps(void)
         return false;
     }
     if (leaving.stage == STAGE_DRAIN) {
+        inboxes_discard();
         bool is_stuck = leaving.is_inside_call && has_stage_lasted(INTERRUPTED_TIME);
         leaving.awaits_others = !queues_are_drained(is_stuck) || !routes_leave(LEAVE_DELIVER);
         if (leaving.awaits_others)
@@ -264,6 +270,8 @@ static gaspi_return_t conclude(uint64_t deadline)
 #pragma weak gaspi_proc_term = pgaspi_proc_term
 gaspi_return_t pgaspi_proc_term(gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     if (runtime.phase != PHASE_UP && runtime.phase != PHASE_LEAVING)
         return GASPI_ERR_NOINIT;
     tsan_release_for(ORDER_ALL);

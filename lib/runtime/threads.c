@@ -10,6 +10,7 @@
 #include "common/fd.h"
 #include "common/log.h"
 #include "lib/state/answer.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/util/futex_event.h"
 #include "lib/util/sanitizer.h"
@@ -188,6 +189,8 @@ static gaspi_return_t lead_team(unsigned others, gaspi_group_t group, gaspi_time
 
 gaspi_return_t gaspi_threads_sync_all(gaspi_group_t group, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     unsigned size = team.size;
     if (size == 0)
         return GASPI_ERROR;

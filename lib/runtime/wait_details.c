@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "lib/coll/engine/engine.h"
+#include "lib/inbox/inbox.h"
 #include "lib/lock/claim_table.h"
 #include "lib/seam/notifications.h"
 #include "lib/state/config.h"
@@ -122,4 +123,7 @@ void wait_details_describe(const struct wait_reason *reason, struct activity *ac
     case AWAITS_OTHER:
         break;
     }
+    unsigned unserved = inbox_find_unserved();
+    if (unserved < INBOXES)
+        append(activity, ", while inbox %u has messages and no handler", unserved);
 }

@@ -43,6 +43,7 @@ static const char *name_of(gaspi_return_t code)
     static const char *const names[] = {
         NAME(GASPI_ERROR),
         NAME(GASPI_ERR_CONFIG),
+        NAME(GASPI_ERR_MEMALLOC),
         NAME(GASPI_ERR_INITED),
         NAME(GASPI_ERR_NULLPTR),
         NAME(GASPI_ERR_INV_SEG),

@@ -20,7 +20,8 @@ uint32_t futex_event_arm(struct futex_event *wakeup)
 void futex_event_sleep(struct futex_event *wakeup, uint32_t armed, uint64_t nanoseconds)
 {
     struct timespec limit = clock_timespec(nanoseconds);
-    syscall(SYS_futex, &wakeup->word, FUTEX_WAIT, armed, &limit, NULL, 0);
+    syscall(SYS_futex, &wakeup->word, FUTEX_WAIT, armed, nanoseconds == NEVER ? NULL : &limit, NULL,
+            0);
 }
 
 void futex_event_wake(struct futex_event *wakeup)

@@ -52,6 +52,7 @@ program extensions
   call shapes()
   call accumulates()
   call locks()
+  call messages()
   call blocks()
   call descriptions()
   call shrinking()
@@ -246,6 +247,31 @@ contains
     call check(words(18) == 2_c_long**(40 + previous))
   end subroutine
 
+  subroutine messages()
+    interface
+      subroutine keep_message(sender, data, size, state) bind(C)
+        import
+        integer(gaspi_rank_t), value :: sender
+        type(c_ptr), value :: data, state
+        integer(gaspi_size_t), value :: size
+      end subroutine
+    end interface
+    integer(c_long), target, volatile :: kept(3)
+    type(gaspix_request_t) :: send
+    call begin('messages')
+    call check(gaspix_inbox_serve(64, c_funloc(keep_message), c_loc(kept)) == GASPI_ERR_INV_NUM)
+    call ok(gaspix_inbox_serve(63, c_funloc(keep_message), c_loc(kept)))
+    words(32) = 500 + me
+    send = gaspix_request_t(action=GASPIX_SEND, rank=next, inbox=63, size=word, &
+                            local=gaspix_place_t(segment, 31 * word), &
+                            arrived=gaspix_count_t(segment, 40, 1))
+    call ok(gaspix_post(send, queue, GASPI_BLOCK))
+    call ok(gaspix_notify_take(segment, 40, 1, GASPI_BLOCK))
+    call check(all(kept == [int(previous, c_long), word, 500_c_long + previous]))
+    call ok(gaspix_inbox_serve(63, c_null_funptr, c_null_ptr))
+    call ok(gaspi_wait(queue, GASPI_BLOCK))
+  end subroutine
+
   subroutine locks()
     integer(gaspi_offset_t), parameter :: lock = 3 * GASPIX_LOCK_SIZE
     integer(gaspi_rank_t), parameter :: owner = 1
@@ -335,3 +361,15 @@ contains
     call check(survivors /= group .and. count == 3 .and. not(flags) == 7 * 2_gaspi_long**40)
   end subroutine
 end program extensions
+
+subroutine keep_message(sender, data, size, state) bind(C)
+  use GASPIX
+  implicit none
+  integer(gaspi_rank_t), value :: sender
+  type(c_ptr), value :: data, state
+  integer(gaspi_size_t), value :: size
+  integer(c_long), pointer :: message, kept(:)
+  call c_f_pointer(data, message)
+  call c_f_pointer(state, kept, [3])
+  kept = [int(sender, c_long), int(size, c_long), message]
+end subroutine

@@ -6,6 +6,7 @@
 #include <setjmp.h>
 
 #include "lib/bootstrap/bootstrap.h"
+#include "lib/inbox/handler.h"
 #include "lib/memory/remote_segment.h"
 #include "lib/net/message.h"
 #include "lib/net/peer.h"
@@ -239,6 +240,45 @@ static void check_lock_replies(gaspi_rank_t sender, struct message_head head, st
     }
 }
 
+/* The packet's bytes that the handler has not got yet. */
+static struct input unhandled;
+
+/* Skips counts. False at the end, or at a record that is cut short. */
+static bool take_record(struct input *body)
+{
+    for (struct packet_record head; unhandled.size >= RECORD_ALIGNMENT;) {
+        take_value(&unhandled, &head, sizeof head);
+        size_t padded = round_up(sizeof head + head.size, RECORD_ALIGNMENT) - sizeof head;
+        if (padded > unhandled.size)
+            break;
+        *body = (struct input){take_part(&unhandled, padded).bytes, head.size};
+        if (!head.is_count)
+            return true;
+    }
+    return false;
+}
+
+static void check_record(gaspi_rank_t sender, const void *data, gaspi_size_t size, void *state)
+{
+    struct input body;
+    REQUIRE(sender == *(gaspi_rank_t *)state && (uintptr_t)data % RECORD_ALIGNMENT == 0);
+    REQUIRE(take_record(&body) && are_equal(data, size, body.bytes, body.size));
+}
+
+/* This thread runs the handler, and the packet is then answered if it asks for that. */
+static void check_packet(gaspi_rank_t sender, struct message_head head, struct input body)
+{
+    unsigned id = packet_inbox(&head);
+    if (id < INBOXES) {
+        unhandled = body;
+        REQUIRE(inbox_set_handler(id, check_record, &sender) == GASPI_SUCCESS);
+        REQUIRE(handlers_take_turn() == (body.size > 0) && !take_record(&body));
+        REQUIRE(inbox_set_handler(id, NULL, NULL) == GASPI_SUCCESS);
+    }
+    REQUIRE(!handlers_have_work() && inbox_find_unserved() == INBOXES);
+    REQUIRE(id > COUNTS_ONLY || !head.subject || sent.subjects[MESSAGE_RECEIPT] == head.subject);
+}
+
 /* Follows a message in the model, and returns whether it calls for an answer. */
 static bool follow(gaspi_rank_t sender, struct message_head head, struct input body)
 {
@@ -263,6 +303,9 @@ static bool follow(gaspi_rank_t sender, struct message_head head, struct input b
         if (head.detail == OFFER_LENDS)
             return false;
         model.offers[model.offer_count++] = (struct offer){sender, head.subject, body};
+        return false;
+    case MESSAGE_PACKET:
+        check_packet(sender, head, body);
         return false;
     case MESSAGE_RETRACT:
         for (size_t i = 0; i < model.offer_count; i++) {

@@ -1,7 +1,7 @@
 /* usage: deadlock SCENARIO
  * Jobs that never end, for the status report. */
 #include <GASPIX_Collectives.h>
-#include <GASPIX_RMA.h>
+#include <GASPIX_Messages.h>
 #include <stdbool.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,6 +21,29 @@ static void send_to(unsigned rank)
 static void lock(gaspi_offset_t offset)
 {
     MUST(gaspix_lock(0, offset, 0, GASPIX_EXCLUSIVE, BLOCK));
+}
+
+static void ignore_message(gaspi_rank_t sender, const void *data, gaspi_size_t size, void *state)
+{
+    (void)sender, (void)data, (void)size, (void)state;
+}
+
+/* Rank 1 serves another inbox than the one that rank 0 fills, and rank 2 flushes. */
+static void miss_handler(void)
+{
+    static const char data[1024];
+    gaspix_request_t send = {
+        .action = GASPIX_SEND, .rank = 1, .inbox = 7, .data = data, .size = sizeof data};
+    if (me == 1) {
+        MUST(gaspix_inbox_serve(6, ignore_message, NULL));
+        MUST(gaspix_notify_take(0, 5, 1, BLOCK));
+    }
+    for (;;) {
+        MUST(gaspix_post(&send, 0, BLOCK));
+        if (me == 2)
+            MUST(gaspix_post(&(gaspix_request_t){.action = GASPIX_FLUSH, .rank = 1}, 0, BLOCK));
+        MUST(gaspi_wait(0, BLOCK));
+    }
 }
 
 /* The notifications come only once the others' waits have been reported without them. */
@@ -72,6 +95,8 @@ int main(int argc, char **argv)
     MUST(gaspi_segment_create(0, 256, ALL, BLOCK, GASPI_MEM_INITIALIZED));
     if (strcmp(scenario, "notifications") == 0)
         miss_notifications();
+    else if (strcmp(scenario, "inbox") == 0)
+        miss_handler();
     else if (strcmp(scenario, "locks") == 0)
         cross_locks();
     else if (strcmp(scenario, "ring") == 0)

@@ -44,6 +44,15 @@ test_notifications_that_are_set_nearby() {
     end_job
 }
 
+test_an_inbox_without_a_handler() {
+    local take='rank 1: blocked in gaspix_notify_take on segment 0 for notification 5 to reach 1 from 0'
+    deadlock_of 3 inbox
+    eventually reports 'rank 0: blocked in gaspi_wait on queue 0, for room in inbox 7 of rank 1, for N s' \
+        "$take, while inbox 7 has messages and no handler, for N s" \
+        'rank 2: blocked in gaspi_wait on queue 0, for the handler of inbox 7 of rank 1, for N s'
+    end_job
+}
+
 test_a_cycle_through_a_collective() {
     deadlock_of 3 barrier
     eventually reports 'ranks 0,2: blocked in gaspi_barrier on group 0, for N s; rank 1 is not in it' \

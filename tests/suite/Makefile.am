@@ -31,6 +31,7 @@ libsuite_la_SOURCES = \
 	tests/suite/failures.c \
 	tests/suite/groups.c \
 	tests/suite/harness.h \
+	tests/suite/inboxes.c \
 	tests/suite/interface.h \
 	tests/suite/interruptions.c \
 	tests/suite/job.c \

@@ -2,6 +2,7 @@
  * fault, and nothing changes. interface.h lists the functions. */
 #include <GASPIX_Collectives.h>
 #include <GASPIX_Events.h>
+#include <GASPIX_Messages.h>
 #include <GASPIX_RMA.h>
 #include <GASPIX_Recovery.h>
 #include <GASPI_Threads.h>
@@ -47,6 +48,7 @@ static struct arguments {
     gaspi_number_t length, listed, id, id_count, value, elements, counter, team_size;
     gaspi_size_t block, blocks[2], places[2];
     gaspi_number_t room;
+    unsigned inbox;
     gaspix_eq_t eq;
     gaspi_operation_type_t single, listing;
     gaspi_operation_t operation;
@@ -156,6 +158,8 @@ static const struct fault {
     BAD(block, 1UL << 63, GASPI_ERR_INV_SIZE),
     BAD(blocks[1], ULONG_MAX, GASPI_ERR_INV_SIZE),
     BAD(places[1], ULONG_MAX - 7, GASPI_ERR_INV_SIZE),
+    BAD(inbox, 64, GASPI_ERR_INV_NUM),
+    BAD(inbox, UINT_MAX, GASPI_ERR_INV_NUM),
     BAD(room, 0, GASPI_ERR_INV_NUM),
     BAD(eq, 1, GASPI_ERR_INV_QUEUE),
     BAD(eq, ULONG_MAX, GASPI_ERR_INV_QUEUE),

@@ -26,6 +26,7 @@ extern const struct test locks_tests[];
 extern const struct test refusals_tests[];
 extern const struct test request_deletions_tests[];
 extern const struct test request_failures_tests[];
+extern const struct test inboxes_tests[];
 extern const struct test passive_tests[];
 extern const struct test pairs_tests[];
 extern const struct test groups_tests[];
@@ -74,6 +75,7 @@ static const struct topic {
     {"refusals", refusals_tests},
     {"request_deletions", request_deletions_tests},
     {"request_failures", request_failures_tests},
+    {"inboxes", inboxes_tests},
     {"passive", passive_tests},
     {"pairs", pairs_tests},
     {"stripes", stripes_tests},

@@ -2,6 +2,7 @@
  * then and all take signals. Meanwhile those that are to live play the random test among
  * themselves. The seed picks the ranks, the times and the calls. */
 #include <GASPIX_Collectives.h>
+#include <GASPIX_Messages.h>
 #include <GASPIX_Recovery.h>
 #include <errno.h>
 #include <signal.h>
@@ -196,6 +197,56 @@ static gaspi_return_t post_requests(gaspi_segment_id_t segment, gaspi_rank_t ran
     return status;
 }
 
+enum { QUESTIONS, ANSWERS, ANSWER_QUEUE = QUEUE + 1, BURST = 40 };
+
+/* By rank. Each message has its number, and is filled from that. */
+static _Atomic uint64_t questions_asked[RANKS], questions_seen[RANKS], answers_seen[RANKS];
+
+static void check_next(_Atomic uint64_t *seen, const void *data, size_t size)
+{
+    uint64_t number = *(const uint64_t *)data;
+    if (number != *seen)
+        fail(HERE, "message %lu came in place of %lu", number, *seen);
+    VERIFY((const uint64_t *)data + 1, size - sizeof number, number);
+    ++*seen;
+}
+
+static void on_question(gaspi_rank_t sender, const void *data, gaspi_size_t size, void *state)
+{
+    (void)state;
+    check_next(&questions_seen[sender], data, size);
+    gaspix_request_t answer = {
+        .action = GASPIX_SEND, .rank = sender, .inbox = ANSWERS, .data = data, .size = size};
+    gaspi_return_t status = gaspix_post(&answer, ANSWER_QUEUE, GASPI_TEST);
+    /* A victim's questions may be handled as late as during gaspi_proc_term. */
+    if (status != GASPI_SUCCESS && status != GASPI_ERR_NOINIT)
+        fail(HERE, "an answer gives %d", status);
+}
+
+static void on_answer(gaspi_rank_t sender, const void *data, gaspi_size_t size, void *state)
+{
+    (void)state;
+    check_next(&answers_seen[sender], data, size);
+}
+
+/* A rank that lives answers every question. */
+static gaspi_return_t ask_questions(gaspi_rank_t rank)
+{
+    for (unsigned i = 0; i < BURST; i++) {
+        uint64_t words[KIB / sizeof(uint64_t)] = {questions_asked[rank]++};
+        size_t size = sizeof *words + draw(words[0], sizeof words - sizeof *words);
+        fill(words + 1, size - sizeof *words, words[0]);
+        REQUEST(QUEUE, .action = GASPIX_SEND, .rank = rank, .inbox = QUESTIONS, .data = words,
+                .size = size);
+    }
+    REQUEST(QUEUE, .action = GASPIX_FLUSH, .rank = rank);
+    gaspi_return_t status = gaspi_wait(QUEUE, BLOCK);
+    for (reach(HERE); answers_seen[rank] != questions_asked[rank]; relax())
+        if (is_in(corrupt_ranks(), rank))
+            return GASPI_ERROR;
+    return status;
+}
+
 static gaspi_return_t take_step(uint64_t step, unsigned victims)
 {
     gaspi_rank_t victim = (gaspi_rank_t)__builtin_ctz(victims);
@@ -204,6 +255,8 @@ static gaspi_return_t take_step(uint64_t step, unsigned victims)
     gaspi_rank_t sender;
     gaspi_return_t status;
     gaspi_rank_t anyone = (gaspi_rank_t)draw(mix(step, 1), RANKS);
+    if (draw(mix(step, 2), 8) == 0)
+        return ask_questions(anyone);
     switch (draw(2 * step + 1, 8)) {
     case 0:
     case 1:
@@ -278,6 +331,8 @@ static void lose(unsigned victims)
     timer_t signals = send_later(SIGUSR1, 1, 3L * MILLISECOND);
     pid_t stopper = rank == draw(1, RANKS) && !is_in(victims, rank) ? stop_now_and_then() : 0;
     start(NULL);
+    OK(gaspix_inbox_serve(QUESTIONS, on_question, NULL));
+    OK(gaspix_inbox_serve(ANSWERS, on_answer, NULL));
     in_threads(2, work_or_play, &victims);
     /* A victim that has outlived the other stays here until its time has come. */
     for (reach(HERE); corrupt_ranks() != victims; nap(1))

@@ -155,6 +155,7 @@
     EXTENSION(RUNNING, segment_ptr, a.remote[1], a.rank, OUT) \
     EXTENSION(RUNNING, lock, a.remote[1], a.word, a.rank, a.mode, BLOCK) \
     EXTENSION(RUNNING, unlock, a.remote[1], a.word, a.rank, BLOCK) \
+    EXTENSION(RUNNING, inbox_serve, a.inbox, NULL, NULL) \
     \
     CALL(ANY_PHASE, threads_get_num_cores, OUT) \
     CALL(ACTS, threads_init_user, a.team_size) \

@@ -30,7 +30,13 @@ static const struct refusal {
     gaspix_request_t request;
 } refusals[] = {
     REFUSED(GASPI_ERROR, .size = 8),
-    REFUSED(GASPI_ERROR, .action = GASPIX_SEND, .size = 8),
+    REFUSED(GASPI_ERROR, .action = GASPIX_SEND + 1, .size = 8),
+    REFUSED(GASPI_ERROR, .action = GASPIX_SEND, .size = 8, .reserved[0] = 1),
+    REFUSED(GASPI_ERR_INV_NUM, .action = GASPIX_SEND, .size = 8, .inbox = 64),
+    REFUSED(GASPI_ERR_INV_NUM, .action = GASPIX_SEND, .inbox = 256),
+    REFUSED(GASPI_ERR_INV_COMMSIZE, .action = GASPIX_SEND, .size = 1025, .data = data),
+    REFUSED(GASPI_ERR_INV_COMMSIZE, .action = GASPIX_SEND, .size = 1, .repeat = {65537}),
+    REFUSED(GASPI_ERR_INV_LOC_OFF, .action = GASPIX_SEND, .size = 8, .local.offset = TOP),
     REFUSED(GASPI_ERROR, .action = 256 + GASPIX_WRITE, .size = 8),
     REFUSED(GASPI_ERROR, WRITE, .size = 8, .reserved[0] = 1),
     REFUSED(GASPI_ERROR, READ, .size = 8, .reserved[1] = TOP),

@@ -3,6 +3,7 @@
 #include "lib/coll/calls/entry.h"
 #include "lib/coll/engine/round.h"
 #include "lib/state/config.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/runtime.h"
 
 struct reduction {
@@ -191,6 +192,8 @@ gaspi_return_t pgaspi_allreduce(gaspi_pointer_t send, gaspi_pointer_t receive, g
                                 gaspi_operation_t operation, gaspi_datatype_t type,
                                 gaspi_group_t group, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     gaspi_return_t status = runtime_enter_fast();
     if (status != GASPI_SUCCESS)
@@ -217,6 +220,8 @@ gaspi_return_t pgaspi_allreduce_user(gaspi_pointer_t send, gaspi_pointer_t recei
                                      gaspi_reduce_operation_t function, gaspi_reduce_state_t state,
                                      gaspi_group_t group, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     gaspi_return_t status = runtime_enter_fast();
     if (status != GASPI_SUCCESS)

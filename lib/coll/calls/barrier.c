@@ -1,5 +1,6 @@
 #include "lib/coll/calls/entry.h"
 #include "lib/coll/engine/round.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/runtime.h"
 
 static ALWAYS_INLINE gaspi_return_t synchronise(struct collective *collective,
@@ -19,6 +20,8 @@ static ALWAYS_INLINE gaspi_return_t synchronise(struct collective *collective,
 #pragma weak gaspi_barrier = pgaspi_barrier
 gaspi_return_t pgaspi_barrier(gaspi_group_t group, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     gaspi_return_t status = runtime_enter_fast();
     if (status != GASPI_SUCCESS)

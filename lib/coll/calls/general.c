@@ -3,6 +3,7 @@
 #include "lib/coll/calls/buffer_layout.h"
 #include "lib/coll/calls/entry.h"
 #include "lib/coll/engine/round.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/runtime.h"
 
 /* What a member has in a buffer. */
@@ -259,6 +260,8 @@ static gaspi_return_t run_on_group(const gaspix_collective_t *description, gaspi
 
 gaspi_return_t gaspix_collective(const gaspix_collective_t *collective, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     gaspi_return_t status = runtime_enter_fast();
     return status ? status : runtime_leave_fast(run_on_group(collective, timeout));

@@ -5,6 +5,7 @@
 #include "lib/coll/engine/round.h"
 #include "lib/memory/remote_segment.h"
 #include "lib/memory/segment.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/runtime.h"
 
 /* By id: the generation of a segment whose collective creation has not been completed. */
@@ -157,6 +158,8 @@ static gaspi_return_t create(gaspi_segment_id_t id, size_t size, void *memory, g
 gaspi_return_t pgaspi_segment_create(gaspi_segment_id_t id, gaspi_size_t size, gaspi_group_t group,
                                      gaspi_timeout_t timeout, gaspi_alloc_t policy)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     (void)policy;
     gaspi_return_t status = runtime_enter();
@@ -168,6 +171,8 @@ gaspi_return_t pgaspi_segment_use(gaspi_segment_id_t id, gaspi_pointer_t memory,
                                   gaspi_group_t group, gaspi_timeout_t timeout,
                                   gaspi_memory_description_t description)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     (void)description;
     gaspi_return_t status = runtime_enter();

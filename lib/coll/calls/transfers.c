@@ -2,6 +2,7 @@
 #include "lib/coll/algorithms/algorithms.h"
 #include "lib/coll/calls/buffer_layout.h"
 #include "lib/coll/calls/entry.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/runtime.h"
 
 struct transfer_call {
@@ -145,6 +146,8 @@ static NOINLINE gaspi_return_t run_with_blocks(gaspi_group_t group, gaspi_timeou
 gaspi_return_t gaspix_broadcast(gaspi_pointer_t buffer, gaspi_size_t size, gaspi_rank_t root,
                                 gaspi_group_t group, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     return run_on(group, timeout, "gaspix_broadcast on group %u from rank %u",
                   &(struct transfer_call){GASPIX_COLL_BROADCAST, true, root,
@@ -155,6 +158,8 @@ gaspi_return_t gaspix_allgather(gaspi_const_pointer_t send, gaspi_pointer_t rece
                                 gaspi_size_t block_size, gaspi_group_t group,
                                 gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     return run_with_blocks(group, timeout, "gaspix_allgather on group %u",
                            &(struct transfer_call){GASPIX_COLL_ALLGATHER, true,
@@ -166,6 +171,8 @@ gaspi_return_t gaspix_allgatherv(gaspi_const_pointer_t send, gaspi_pointer_t rec
                                  const gaspi_size_t *sizes, const gaspi_offset_t *offsets,
                                  gaspi_group_t group, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     return run_with_blocks(group, timeout, "gaspix_allgatherv on group %u",
                            &(struct transfer_call){GASPIX_COLL_ALLGATHER, false,
@@ -177,6 +184,8 @@ gaspi_return_t gaspix_alltoall(gaspi_const_pointer_t send, gaspi_pointer_t recei
                                gaspi_size_t block_size, gaspi_group_t group,
                                gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     return run_with_blocks(group, timeout, "gaspix_alltoall on group %u",
                            &(struct transfer_call){GASPIX_COLL_ALLTOALL, true,
@@ -190,6 +199,8 @@ gaspi_return_t gaspix_alltoallv(gaspi_const_pointer_t send, const gaspi_size_t *
                                 const gaspi_offset_t *receive_offsets, gaspi_group_t group,
                                 gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     return run_with_blocks(
         group, timeout, "gaspix_alltoallv on group %u",

@@ -6,6 +6,7 @@
 #include "lib/coll/engine/revocation.h"
 #include "lib/coll/group.h"
 #include "lib/coll/shrink/agreement_table.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
@@ -79,6 +80,8 @@ static gaspi_return_t shrink(gaspi_group_t id, gaspi_group_t *survivors, unsigne
 gaspi_return_t gaspix_group_shrink(gaspi_group_t group, gaspi_group_t *survivors,
                                    unsigned long *flags, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(shrink(group, survivors, flags, timeout));

@@ -1,5 +1,6 @@
 #include "lib/rma/request/check.h"
 
+#include "lib/inbox/packet.h"
 #include "lib/memory/remote_segment.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
@@ -9,12 +10,14 @@ static gaspi_return_t check_action(const gaspix_request_t *request, struct comma
     const unsigned long *reserved = request->reserved;
     if (reserved[0] | reserved[1] | reserved[2] | reserved[3])
         return REFUSAL(GASPI_ERROR, "the field `reserved` is not zero");
-    if (request->action < GASPIX_WRITE || request->action > GASPIX_FLUSH)
+    if (request->action < GASPIX_WRITE || request->action > GASPIX_SEND)
         return REFUSAL(GASPI_ERROR, "it has no action %u", request->action);
     bool is_for_all = request->action == GASPIX_FLUSH && request->rank == GASPIX_ANY_RANK &&
                       !request->arrived.value;
     if (request->rank >= runtime.job.rank_count && !is_for_all)
         return refuse_rank(request->rank);
+    if (request->action == GASPIX_SEND && request->inbox >= INBOXES)
+        return REFUSAL(GASPI_ERR_INV_NUM, "inbox %u is not below %d", request->inbox, INBOXES);
     command->intent.action = (uint8_t)request->action;
     if (request->action != GASPIX_ACCUMULATE && request->action != GASPIX_FETCH_ACCUMULATE)
         return GASPI_SUCCESS;
@@ -179,6 +182,10 @@ static gaspi_return_t check_shape(const gaspix_request_t *request, struct comman
         return REFUSAL(GASPI_ERR_INV_COMMSIZE,
                        "%zu x %zu blocks of %zu bytes exceed gaspi_transfer_size_max, %lu",
                        shape->repeat[0], shape->repeat[1], shape->size, config.transfer_size_max);
+    if (request->action == GASPIX_SEND)
+        return bytes <= SEND_SIZE_MAX
+                   ? check_source(request, command)
+                   : refuse_size(bytes, "the limit for a message", SEND_SIZE_MAX);
     gaspi_return_t status = check_source(request, command);
     if (status == GASPI_SUCCESS && command_has_reply(command))
         status = check_local(request->action == GASPIX_READ ? &request->local : &request->result,
@@ -220,6 +227,7 @@ gaspi_return_t request_check(const gaspix_request_t *request, struct checked_req
      * start. */
     static const struct checked_request empty = {.command.shape.repeat = {1, 1}};
     *checked = empty;
+    checked->inbox = request->inbox;
     gaspi_return_t status = check_action(request, &checked->command);
     if (status == GASPI_SUCCESS && request->action != GASPIX_FLUSH && request->size)
         status = check_shape(request, &checked->command);

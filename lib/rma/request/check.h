@@ -11,7 +11,8 @@ struct checked_request {
     /* In the simplest form of its shape. Empty for a flush, and then without a remote segment. */
     struct command command;
     struct remote_segment *arrival_segment; /* NULL without `arrived` */
-    struct region *done_region;             /* NULL without `done` */
+    unsigned inbox;             /* of a send, whose command has only a source and a count */
+    struct region *done_region; /* NULL without `done` */
 };
 
 /* In an RCU section. */

@@ -7,7 +7,10 @@
 #include "lib/rma/atomic.h"
 #include "lib/rma/request/check.h"
 #include "lib/rma/request/follower.h"
+#include "lib/rma/send/budget.h"
+#include "lib/rma/send/send_lane.h"
 #include "lib/rma/tags.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 
@@ -63,6 +66,15 @@ static gaspi_return_t post_to_rank(struct queue *queue, gaspi_rank_t rank,
                               .notified_remote = checked->arrival_segment,
                               .id = command->intent.id,
                               .value = command->intent.value};
+    if (command->intent.action == GASPIX_SEND)
+        return send_lane_post(queue, rank, checked->inbox, command, completion);
+    if (command->intent.action == GASPIX_FLUSH) {
+        bool has_counted = false;
+        gaspi_return_t status =
+            send_lane_await_handlers(queue, rank, &command->intent, completion, &has_counted);
+        if (status != GASPI_SUCCESS || has_counted)
+            return status ? status : queue_post_marker(queue, rank, completion);
+    }
     if (command->intent.action == GASPIX_FLUSH && request.value)
         request.opcode = OPCODE_READ;
     if (!command->shape.size)
@@ -77,8 +89,12 @@ static gaspi_return_t post_to_rank(struct queue *queue, gaspi_rank_t rank,
 static gaspi_return_t flush_all_ranks(struct queue *queue, struct completion *completion)
 {
     gaspi_return_t status = GASPI_SUCCESS;
-    for (gaspi_rank_t rank = 0; rank < runtime.job.rank_count && status == GASPI_SUCCESS; rank++)
-        status = queue_post_marker(queue, rank, completion);
+    for (gaspi_rank_t rank = 0; rank < runtime.job.rank_count && status == GASPI_SUCCESS; rank++) {
+        status = send_lane_await_handlers(queue, rank, &(struct command_intent){0}, completion,
+                                          &(bool){false});
+        if (status == GASPI_SUCCESS)
+            status = queue_post_marker(queue, rank, completion);
+    }
     return status;
 }
 
@@ -113,6 +129,18 @@ static gaspi_return_t post_followed(struct queue *queue, const gaspix_request_t 
     return status;
 }
 
+/* What a transport may keep of the request. */
+static COLD size_t budget_for(const struct command *command)
+{
+    const struct shape *shape = &command->shape;
+    if (command->intent.action == GASPIX_SEND)
+        return 0;
+    return BUDGET_FOR_REQUEST +
+           (shape->size && suits_transfers(command)
+                ? shape_blocks(shape) * budget_for_transfer(shape->size)
+                : shape_bytes(shape) + shape_blocks(shape) * 3 * sizeof(list_entry));
+}
+
 static gaspi_return_t post_in_section(struct queue *queue, const gaspix_request_t *request)
 {
     struct checked_request checked;
@@ -120,6 +148,8 @@ static gaspi_return_t post_in_section(struct queue *queue, const gaspix_request_
     if (status != GASPI_SUCCESS)
         return status;
     gaspi_rank_t rank = request->rank == GASPIX_ANY_RANK ? runtime.job.rank : request->rank;
+    if (is_in_handler && (status = budget_admit(queue, rank, budget_for(&checked.command))))
+        return status;
     if (request->tag != GASPI_TAG_NULL) {
         struct tagged *tagged;
         status = tags_accept(queue, request->tag, rank, 1, &tagged);
@@ -163,6 +193,8 @@ static COLD gaspi_return_t retry(const gaspix_request_t *request, gaspi_queue_id
 gaspi_return_t request_submit(const gaspix_request_t *request, gaspi_queue_id_t queue,
                               gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler("gaspix_post");
     gaspi_return_t status = runtime_enter_fast_as(ORDER_BEFORE_RANKS);
     if (status != GASPI_SUCCESS)
         return status;

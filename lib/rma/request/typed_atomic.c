@@ -6,6 +6,7 @@
 #include "lib/net/rpc.h"
 #include "lib/rma/atomic.h"
 #include "lib/seam/command_target.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
 #include "lib/util/remote_access.h"
@@ -176,6 +177,8 @@ gaspi_return_t gaspix_atomic(gaspi_segment_id_t segment, gaspi_offset_t offset, 
                              const void *operand, const void *expected, void *old,
                              gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     gaspi_return_t status = runtime_enter_fast();
     if (status != GASPI_SUCCESS)
