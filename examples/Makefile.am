@@ -2,6 +2,10 @@ noinst_PROGRAMS += examples/hash_table examples/hello examples/heat examples/his
 	examples/recovery examples/transpose examples/work_sharing
 EXTRA_DIST += examples/example.h examples/plate.h examples/hybrid.sbatch
 
+noinst_PROGRAMS += examples/graph_search
+examples_graph_search_LDADD = libGPI2.la
+examples_graph_search_LDFLAGS = -no-install
+
 examples_hash_table_LDADD = libGPI2.la
 examples_hash_table_LDFLAGS = -no-install
 
