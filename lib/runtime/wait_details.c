@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "lib/coll/engine/engine.h"
+#include "lib/inbox/inbox.h"
 #include "lib/lock/claim_table.h"
 #include "lib/plan/plan_report.h"
 #include "lib/seam/notifications.h"
@@ -124,5 +125,8 @@ void wait_details_describe(const struct wait_reason *reason, struct activity *ac
     case AWAITS_OTHER:
         break;
     }
+    unsigned unserved = inbox_find_unserved();
+    if (unserved < INBOXES)
+        append(activity, ", while inbox %u has messages and no handler", unserved);
     plans_describe(reason->kind == AWAITS_PLAN ? reason->plan : NULL, activity);
 }
