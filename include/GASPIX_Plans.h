@@ -25,8 +25,8 @@ extern "C" {
  * Requests go on a queue of the plan's own, beyond gaspi_queue_max, which is never full. Nothing
  * orders them against the requests of other queues.
  *
- * A dead rank that a step addresses, a deleted segment of this rank, a segment that its owner has
- * replaced, and a deleted or shrunk group fail the run. The plan can then only be deleted. `after`
+ * A dead rank that a step addresses, a deleted segment, once this rank has heard of that,
+ * and a deleted or shrunk group fail the run. The plan can then only be deleted. `after`
  * names no sender, so it waits on after a death: use a timeout.
  *
  * - GASPI_ERROR: The handle is not, or no longer, a plan; or the run has failed.

@@ -104,7 +104,7 @@ static gaspi_return_t begin_markers(struct lock_claim *claim)
         return out_of_memory("an unlock");
     *markers = (struct completion){.pending = 1, .level = COMPLETE_ORDERED, .done = free_markers};
     gaspi_return_t status = GASPI_SUCCESS;
-    for (unsigned id = 0; id < QUEUE_MAX && status == GASPI_SUCCESS; id++)
+    for (unsigned id = 0; id <= PLAN_QUEUE && status == GASPI_SUCCESS; id++)
         status = queue_post_marker(&queues[id], claim->rank, markers);
     if (status != GASPI_SUCCESS) {
         completion_release(markers, status);
@@ -120,7 +120,7 @@ static gaspi_return_t complete_requests(struct lock_claim *claim, struct waiter 
 {
     gaspi_return_t status = claim->markers ? GASPI_SUCCESS : begin_markers(claim);
     while (status == GASPI_SUCCESS && claim->markers->pending > 1) {
-        for (unsigned id = 0; id < QUEUE_MAX; id++)
+        for (unsigned id = 0; id <= PLAN_QUEUE; id++)
             queue_progress(&queues[id]);
         if (claim->markers->pending > 1)
             status = waiter_pause(waiter, &runtime.wakeup, WAIT_FOR_COMPLETION | WAIT_UNSIGNALLED);
@@ -279,7 +279,7 @@ gaspi_return_t gaspix_lock(gaspi_segment_id_t segment, gaspi_offset_t offset, ga
 static bool are_queues_idle(unsigned transport_index)
 {
     bool are_idle = true;
-    for (unsigned id = 0; id < QUEUE_MAX; id++)
+    for (unsigned id = 0; id <= PLAN_QUEUE; id++)
         are_idle &= queue_is_idle(&queues[id], transport_index);
     return are_idle;
 }

@@ -35,6 +35,7 @@ enum message_type {
     MESSAGE_CHECK,
     MESSAGE_PACKET,
     MESSAGE_RECEIPT,
+    MESSAGE_TARGET,
     MESSAGE_TYPE_COUNT,
 };
 

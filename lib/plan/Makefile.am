@@ -12,4 +12,6 @@ libruntime_la_SOURCES += \
 	lib/plan/step_list.c \
 	lib/plan/step_list.h \
 	lib/plan/step_request.c \
-	lib/plan/step_request.h
+	lib/plan/step_request.h \
+	lib/plan/target_watch.c \
+	lib/plan/target_watch.h

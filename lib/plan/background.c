@@ -7,6 +7,7 @@
 #include "lib/plan/plan_table.h"
 #include "lib/plan/run.h"
 #include "lib/plan/step_request.h"
+#include "lib/plan/target_watch.h"
 #include "lib/rma/request/follower.h"
 #include "lib/state/runtime.h"
 
@@ -59,10 +60,15 @@ static void disarm(struct comm_plan *plan)
 /* True if it has got somewhere. */
 static bool advance_and_arm(struct comm_plan *plan, enum look look)
 {
+    /* Senders that keep using the alert up must not hold this thread. */
+    enum { MOST_ROUNDS = 4 };
     bool has_progressed = false;
-    do
+    for (unsigned round = 0; round < MOST_ROUNDS; round++) {
         has_progressed |= run_advance(plan, look);
-    while (plan->is_running && arm(plan));
+        if (!plan->is_running || !arm(plan))
+            return has_progressed;
+    }
+    pending_hurry();
     return has_progressed;
 }
 
@@ -289,6 +295,7 @@ void plans_open(void)
     static struct observer of_teams = {.notify = on_change};
     static struct observer of_segments = {.notify = on_segment_deletion};
     listed_count = 0;
+    target_watches_open();
     observers_add(&monitor_alerts, &of_alerts);
     observers_add(&peers.on_change, &of_peers);
     observers_add(&remote_segment_retirements, &of_remote_segments);

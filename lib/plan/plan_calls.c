@@ -5,6 +5,7 @@
 #include "lib/plan/plan_table.h"
 #include "lib/plan/run.h"
 #include "lib/plan/step_list.h"
+#include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 
 static gaspi_return_t refuse_plan(gaspix_plan_t handle)
@@ -132,7 +133,11 @@ static gaspi_return_t wait_for(gaspix_plan_t handle, gaspi_timeout_t timeout)
         return status;
     }
     status = plan->result;
-    plan_unlock(plan);
+    if (UNLIKELY(
+            plan->is_running)) /* another thread has started it again, and relied on this one */
+        plan_leave_armed(plan);
+    else
+        plan_unlock(plan);
     if (UNLIKELY(routes.needs_notification_progress)) /* as at the end of any collective */
         routes_progress_notifications();
     return status;
@@ -140,6 +145,8 @@ static gaspi_return_t wait_for(gaspix_plan_t handle, gaspi_timeout_t timeout)
 
 gaspi_return_t gaspix_plan_wait(gaspix_plan_t plan, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     gaspi_return_t status = runtime_enter_fast();
     return status ? status : runtime_leave_fast(wait_for(plan, timeout));
@@ -291,6 +298,8 @@ static gaspi_return_t create(const gaspix_step_t *steps, unsigned count, gaspix_
 gaspi_return_t gaspix_plan_create(const gaspix_step_t *steps, gaspi_number_t count,
                                   gaspix_plan_t *plan, gaspi_timeout_t timeout)
 {
+    if (handler_forbids(timeout))
+        return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
     gaspi_return_t status = runtime_enter();
     return status ? status : runtime_leave(create(steps, count, plan, timeout));

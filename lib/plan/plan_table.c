@@ -2,6 +2,7 @@
 
 #include "common/shortage.h"
 #include "lib/plan/step_list.h"
+#include "lib/plan/target_watch.h"
 #include "lib/rma/request/follower.h"
 #include "lib/state/refusal.h"
 
@@ -125,6 +126,7 @@ void plans_close(void)
         free(table->by_index[index]);
     }
     free(table);
+    target_watches_close();
     first_free = suspended = 0;
     followers_poll_plans = NULL;
 }

@@ -3,6 +3,7 @@
 #include "lib/events/eq.h"
 #include "lib/net/peer.h"
 #include "lib/plan/step_request.h"
+#include "lib/plan/target_watch.h"
 #include "lib/rma/queue.h"
 #include "lib/state/runtime.h"
 
@@ -163,6 +164,16 @@ static ALWAYS_INLINE void judge_request(struct comm_plan *plan, const struct pla
         complete(plan, step);
 }
 
+/* For a step, or the chain that it begins. */
+static ALWAYS_INLINE bool addresses_deleted_segment(const struct plan_step *step)
+{
+    bool is_deleted = false;
+    for (const struct plan_step *end = step + step->length; step < end; step++)
+        is_deleted |= target_is_deleted(step->request->checked.command.remote) ||
+                      target_is_deleted(step->request->checked.arrival_segment);
+    return is_deleted;
+}
+
 /* False if the step has to be posted again. */
 static ALWAYS_INLINE bool post(struct comm_plan *plan, unsigned index)
 {
@@ -175,9 +186,10 @@ static ALWAYS_INLINE bool post(struct comm_plan *plan, unsigned index)
     }
     /* A change that this section does not see cannot free a segment before the section ends. */
     rcu_read_lock();
-    gaspi_return_t status = LIKELY(list->changes == plan_changes)
-                                ? step_request_post(list, step->request)
-                                : GASPI_TIMEOUT;
+    gaspi_return_t status = UNLIKELY(list->changes != plan_changes) ? GASPI_TIMEOUT
+                            : UNLIKELY(addresses_deleted_segment(step))
+                                ? GASPI_ERR_INV_SEG
+                                : step_request_post(list, step->request);
     rcu_read_unlock();
     if (UNLIKELY(runtime.is_checking))
         this_call = call;
@@ -252,25 +264,40 @@ static bool poll_steps_under_way(struct comm_plan *plan, enum look look)
     return has_progressed;
 }
 
-/* One pass, in the order of the list. True if a step has begun. */
+static bool is_ready(const struct plan_step *step)
+{
+    const struct local_count *after = &step->after;
+    /* Pairs with notification_add, so that a count which was added before this one is seen too. */
+    return !after->notifications || atomic_load_explicit(&after->notifications->slots[after->id],
+                                                         memory_order_acquire) >= after->value;
+}
+
+/* The first step that can begin. Counts may come during the search, so the steps
+ * before the one that it finds are looked at again. */
+static unsigned find_ready_step(struct step_list *list)
+{
+    unsigned found = NO_STEP;
+    for (unsigned index = step_set_find(list, list->eligible, 0); index < found;) {
+        bool can_begin = is_ready(&list->steps[index]);
+        found = can_begin ? index : found;
+        index = step_set_find(list, list->eligible, can_begin ? 0 : index + 1);
+    }
+    return found;
+}
+
+/* In the order of the list. True if a step has begun. */
 static bool begin_eligible_steps(struct comm_plan *plan, enum look look)
 {
     struct step_list *list = plan->list;
     bool has_begun = list->unposted != NO_STEP;
     if (UNLIKELY(has_begun) && !post(plan, list->unposted))
         return false;
-    list->needs &= ~(unsigned)PLAN_NEEDS_COUNT;
-    FOR_EACH_STEP(index, list, list->eligible)
-    {
+    for (unsigned index; LIKELY(plan->is_running) && (index = find_ready_step(list)) != NO_STEP;) {
         const struct plan_step *step = &list->steps[index];
         const struct local_count *after = &step->after;
-        if (UNLIKELY(!plan->is_running))
-            break;
         if (after->notifications &&
-            !notification_take(after->notifications, after->id, after->value)) {
-            list->needs |= PLAN_NEEDS_COUNT;
-            continue;
-        }
+            !notification_take(after->notifications, after->id, after->value))
+            continue; /* another thread has taken it */
         has_begun = true;
         step_set_remove(list->eligible, index);
         if (step->successor)
@@ -285,6 +312,8 @@ static bool begin_eligible_steps(struct comm_plan *plan, enum look look)
             break;
         }
     }
+    if (step_set_find(list, list->eligible, 0) != NO_STEP)
+        list->needs |= PLAN_NEEDS_COUNT;
     return has_begun;
 }
 
@@ -301,12 +330,8 @@ bool run_advance(struct comm_plan *plan, enum look look)
         routes_progress_notifications();
 
     bool has_progressed = poll_steps_under_way(plan, look);
-    /* A step's `done` may be an earlier step's `after`. */
-    while (list->left && plan->is_running && begin_eligible_steps(plan, look)) {
-        has_progressed = true;
-        if (!(list->needs & PLAN_NEEDS_COUNT))
-            break;
-    }
+    if (list->left && plan->is_running)
+        has_progressed |= begin_eligible_steps(plan, look);
     if (!list->left && plan->is_running)
         end_run(plan, GASPI_SUCCESS);
     else if (has_progressed)

@@ -22,10 +22,24 @@ uint64_t steps_hash(const gaspix_step_t *steps, unsigned count)
             hash = hash_step(hash + collective->group, description_hash(collective));
         if (!request)
             continue;
-        const uint64_t fields[] = {request->action,       request->rank,
-                                   request->size,         request->local.segment,
-                                   request->local.offset, request->remote.segment,
-                                   request->remote.offset};
+        const uint64_t fields[] = {request->action,
+                                   request->rank,
+                                   request->size,
+                                   request->local.segment,
+                                   request->local.offset,
+                                   request->remote.segment,
+                                   request->remote.offset,
+                                   request->result.segment,
+                                   request->result.offset,
+                                   request->repeat[0],
+                                   request->repeat[1],
+                                   request->local.stride[0],
+                                   request->local.stride[1],
+                                   request->remote.stride[0],
+                                   request->remote.stride[1],
+                                   request->operation,
+                                   request->type,
+                                   request->inbox};
         for (size_t i = 0; i < COUNT_OF(fields); i++)
             hash = hash_step(hash + 1, fields[i]);
         hash = hash_count(hash_count(hash + 1, request->arrived) + 1, request->done);

@@ -2,6 +2,7 @@
 
 #include "common/shortage.h"
 #include "lib/net/route.h"
+#include "lib/plan/target_watch.h"
 #include "lib/rma/request/submit.h"
 #include "lib/state/refusal.h"
 
@@ -79,6 +80,8 @@ static gaspi_return_t look_up(struct step_request *request)
         checked.command.intent.counted_generation != known->counted_generation)
         return GASPI_ERR_INV_SEG;
     request->checked = checked;
+    if (!target_watch(checked.command.remote) || !target_watch(checked.arrival_segment))
+        return out_of_memory("a plan");
     gaspi_rank_t rank = request->description.rank;
     if (rank == GASPIX_ANY_RANK)
         return GASPI_SUCCESS;
@@ -165,10 +168,13 @@ static void form_chain(struct step_list *list, unsigned first)
 gaspi_return_t step_requests_prepare(struct step_list *list)
 {
     size_t total = 0;
+    uint64_t inboxes = 0;
     for (const struct plan_step *step = list->steps; step < list->steps + list->count; step++) {
         gaspi_return_t status = step->request ? look_up(step->request) : GASPI_SUCCESS;
         if (status != GASPI_SUCCESS)
             return status;
+        if (step->request && step->request->description.action == GASPIX_SEND)
+            inboxes |= UINT64_C(1) << step->request->checked.inbox;
         total += step->request ? request_list_transfers(&step->request->checked, NULL) : 0;
     }
     struct transfer *transfers = realloc(list->transfers, (total + 1) * sizeof *transfers);
@@ -177,6 +183,7 @@ gaspi_return_t step_requests_prepare(struct step_list *list)
     list->transfers = transfers;
     for (struct plan_step *step = list->steps; step < list->steps + list->count; step++) {
         if (step->request) {
+            step->request->checked.spared_inboxes = ~inboxes; /* which only other plans use */
             prepare(step->request, transfers);
             transfers += step->request->prepared.count;
         }

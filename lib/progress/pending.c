@@ -56,6 +56,7 @@ void pending_note_progress(void)
 
 void pending_look_soon(void)
 {
+    hurries++;
     pending_note_progress();
     progress_schedule(&timer, SHORTEST_PAUSE);
 }

@@ -169,9 +169,16 @@ gaspi_return_t pgaspi_notify_reset(gaspi_segment_id_t segment, gaspi_notificatio
 static gaspi_return_t pause_or_handle(struct region *region, struct waiter *waiter, unsigned flags,
                                       unsigned *turns)
 {
-    enum { TURNS_PER_PAUSE = 8 }; /* only a pause looks at the timeout */
-    if (UNLIKELY(handlers_have_work()) && handlers_take_turn()) {
+    enum { TURNS_PER_PAUSE = 8 };
+    bool has_work = UNLIKELY(handlers_have_work());
+    if (has_work && !waiter->deadline)
+        waiter->deadline = deadline_of(waiter->timeout);
+    if (has_work && handlers_take_turn()) {
         waiter_refresh(waiter);
+        /* A pause rarely reads the clock, and a turn may be long. */
+        if (waiter->timeout != GASPI_TEST && waiter->deadline != NEVER &&
+            clock_now() >= waiter->deadline)
+            return GASPI_TIMEOUT;
         if (++*turns % TURNS_PER_PAUSE)
             return GASPI_SUCCESS;
     }

@@ -215,7 +215,7 @@ gaspi_return_t queue_post(struct queue *queue, const struct request *request)
 gaspi_return_t queue_post_marker(struct queue *queue, gaspi_rank_t rank,
                                  struct completion *completion)
 {
-    if (rank == runtime.job.rank || !queue->last_post[rank])
+    if (rank == runtime.job.rank || !queue->last_post || !queue->last_post[rank])
         return GASPI_SUCCESS;
     unsigned index = route_index(rank);
     struct lane *lane = queue->lanes[index];

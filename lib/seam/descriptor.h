@@ -72,8 +72,9 @@ struct remote_segment {
     struct transport *transport;         /* NULL for a segment of this rank */
     unsigned transport_index;
     gaspi_rank_t rank;
-    bool lacks_file; /* it could be mapped if the owner sent the file */
-    bool is_exposed; /* the program has its address; for the core's use */
+    bool lacks_file;                     /* it could be mapped if the owner sent the file */
+    bool is_exposed;                     /* the program has its address; for the core's use */
+    _Atomic bool is_watched, is_deleted; /* likewise; see lib/plan/target_watch.h */
     struct descriptor descriptor;
     struct remote_segment *next_retired; /* for the core's use */
 };

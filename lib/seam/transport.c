@@ -92,5 +92,7 @@ void remote_segment_fill(struct remote_segment *remote, struct transport *transp
     remote->rank = rank;
     remote->descriptor = *descriptor;
     remote->is_exposed = false;
+    atomic_init(&remote->is_watched, false);
+    atomic_init(&remote->is_deleted, false);
     remote->next_retired = NULL;
 }

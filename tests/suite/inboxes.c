@@ -384,6 +384,23 @@ static void a_sender_with_a_full_inbox_dies(void)
     stop();
 }
 
+static void term_waits_for_no_handler_of_others(void)
+{
+    start(NULL);
+    new_segment(0, LARGEST);
+    if (me == 0) {
+        for (unsigned i = 0; i < OVERFLOWING; i++)
+            SEND(0, .rank = 1, .inbox = INBOX, .size = LARGEST);
+        REQUEST(0, .action = GASPIX_FLUSH, .rank = 1, .arrived = {0, FLUSHED, 1});
+        OK(gaspi_proc_term(BLOCK));
+        return;
+    }
+    for (reach(HERE); gaspi_proc_ping(0, BLOCK) == GASPI_SUCCESS;)
+        nap(10);
+    EQUAL(peek(0, FLUSHED), 0);
+    OK(gaspi_proc_term(BLOCK));
+}
+
 const struct test inboxes_tests[] = {
     {TEST(messages_come_whole_once_and_in_order, RANKS)},
     {TEST(shapes_are_packed, RANKS)},
@@ -396,5 +413,6 @@ const struct test inboxes_tests[] = {
     {TEST(removing_a_handler_waits_for_it_and_keeps_the_rest, RANKS)},
     {TEST(ranks_leave_with_messages_under_way, RANKS), .owns_job = true},
     {TEST(a_sender_with_a_full_inbox_dies, 3), .owns_job = true, .lost = 1, .policy = "continue"},
+    {TEST(term_waits_for_no_handler_of_others, 2), .owns_job = true},
     {0},
 };

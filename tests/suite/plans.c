@@ -1,5 +1,6 @@
 /* GASPIX_Plans.h: steps, runs, and what ends them. random_plans.c compares the data with a model.
  */
+#include <GASPIX_Messages.h>
 #include <GASPIX_Plans.h>
 #include <GASPIX_Recovery.h>
 #include <signal.h>
@@ -329,6 +330,99 @@ static void a_lost_segment_fails_the_run(void)
     OK(gaspix_plan_delete(unrelated));
 }
 
+static void a_deleted_target_fails_the_run(void)
+{
+    new_segment(0, SIZE);
+    new_segment(1, SIZE);
+    gaspix_plan_t plan =
+        PLAN({.request = &(gaspix_request_t){
+                  .action = GASPIX_READ, .rank = 0, .size = 8, .remote.segment = 1}});
+    START(plan);
+    OK(gaspix_plan_wait(plan, BLOCK));
+    SYNC();
+    if (me == 0)
+        OK(gaspi_segment_delete(1));
+    SYNC();
+    OK(gaspi_proc_ping(0, BLOCK)); /* its reply follows the news */
+    START(plan);
+    expect_failure(plan);
+}
+
+static void earlier_steps_start_first(void)
+{
+    const unsigned long *words = (unsigned long *)new_segment(0, SIZE);
+    unsigned long first = 1, second = 2;
+    gaspix_request_t write = {.action = GASPIX_WRITE, .rank = me, .size = 8, .data = &first},
+                     later = write;
+    later.data = &second;
+    gaspix_request_t release = {.action = GASPIX_WRITE, .rank = me, .done = {0, GO, 1}};
+    gaspix_plan_t plan =
+        PLAN({.after = {0, GO, 1}, .request = &write}, {.request = &release, .done = {0, DONE, 1}},
+             {.after = {0, DONE, 1}, .request = &later});
+    START(plan);
+    OK(gaspix_plan_wait(plan, BLOCK));
+    EQUAL(*words, second);
+    OK(gaspix_plan_delete(plan));
+}
+
+static void start_plan(gaspi_rank_t sender, const void *data, gaspi_size_t size, void *plan)
+{
+    gaspix_plan_t own = *(_Atomic gaspix_plan_t *)plan;
+    if (sender != previous || size != sizeof sender || *(const gaspi_rank_t *)data != sender ||
+        gaspix_plan_wait(own, BLOCK) != GASPI_ERROR ||
+        gaspix_plan_start(own, GASPIX_EQ_NONE, 0) != GASPI_SUCCESS)
+        fail(HERE, "the handler has failed");
+}
+
+static void a_step_sends_and_a_handler_starts(void)
+{
+    new_segment(0, SIZE);
+    _Atomic gaspix_plan_t answer =
+        PLAN({.request = &(gaspix_request_t){
+                  .action = GASPIX_WRITE, .rank = previous, .arrived = {0, CAME, 1}}});
+    gaspix_plan_t question = PLAN(
+        {.after = {0, GO, 1},
+         .request =
+             &(gaspix_request_t){
+                 .action = GASPIX_SEND, .rank = next, .inbox = 3, .data = &me, .size = sizeof me}},
+        {.after = {0, CAME, 1}, .done = {0, DONE, 1}});
+    OK(gaspix_inbox_serve(3, start_plan, (void *)&answer));
+    START(question);
+    tell(0, next, GO, 1);
+    for (reach(HERE); !peek(0, DONE);)
+        nap(1);
+    OK(gaspix_plan_wait(question, BLOCK));
+    SYNC();
+    OK(gaspix_inbox_serve(3, NULL, NULL));
+    OK(gaspix_plan_wait(answer, BLOCK));
+    OK(gaspix_plan_delete(answer));
+    OK(gaspix_plan_delete(question));
+}
+
+static void ignore(gaspi_rank_t sender, const void *data, gaspi_size_t size, void *state)
+{
+    (void)sender, (void)data, (void)size, (void)state;
+}
+
+static void a_flush_ignores_the_messages_of_other_plans(void)
+{
+    new_segment(0, SIZE);
+    gaspix_request_t send = {.action = GASPIX_SEND, .rank = next, .inbox = 3};
+    gaspix_request_t flush = {.action = GASPIX_FLUSH, .rank = next, .arrived = {0, CAME, 1}};
+    gaspix_plan_t plans[] = {PLAN({.request = &send}), PLAN({.request = &flush}),
+                             PLAN({.request = &send}, {.request = &flush})};
+    for (size_t i = 0; i < COUNT(plans); i++) {
+        START(plans[i]);
+        OK(gaspix_plan_wait(plans[i], BLOCK));
+        OK(gaspix_plan_delete(plans[i]));
+        if (i == 1)
+            OK(gaspix_inbox_serve(3, ignore, NULL));
+    }
+    OK(gaspix_notify_take(0, CAME, 2, BLOCK));
+    SYNC();
+    OK(gaspix_inbox_serve(3, NULL, NULL));
+}
+
 static void a_lost_group_fails_the_run(void)
 {
     for (int shrinks = 0; shrinks < 2; shrinks++) {
@@ -398,6 +492,10 @@ const struct test plans_tests[] = {
     {TEST(a_deletion_fails_the_runs_that_need_it, 4)},
     {TEST(a_deletion_ends_waits_but_no_request, 4)},
     {TEST(a_lost_segment_fails_the_run, 4)},
+    {TEST(a_deleted_target_fails_the_run, 4)},
+    {TEST(earlier_steps_start_first, 4)},
+    {TEST(a_step_sends_and_a_handler_starts, 4)},
+    {TEST(a_flush_ignores_the_messages_of_other_plans, 4)},
     {TEST(a_lost_group_fails_the_run, 4)},
     {TEST(a_death_fails_the_runs_that_address_it, 4), .owns_job = true, .lost = 1,
      .policy = "continue"},

@@ -228,6 +228,7 @@ gaspi_return_t request_check(const gaspix_request_t *request, struct checked_req
     static const struct checked_request empty = {.command.shape.repeat = {1, 1}};
     *checked = empty;
     checked->inbox = request->inbox;
+    checked->spared_inboxes = 0;
     gaspi_return_t status = check_action(request, &checked->command);
     if (status == GASPI_SUCCESS && request->action != GASPIX_FLUSH && request->size)
         status = check_shape(request, &checked->command);

@@ -12,6 +12,7 @@ struct checked_request {
     struct command command;
     struct remote_segment *arrival_segment; /* NULL without `arrived` */
     unsigned inbox;             /* of a send, whose command has only a source and a count */
+    uint64_t spared_inboxes;    /* a bit for each whose handler a flush does not wait for */
     struct region *done_region; /* NULL without `done` */
 };
 

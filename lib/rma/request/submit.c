@@ -88,8 +88,8 @@ static gaspi_return_t post_to_rank(struct queue *queue, gaspi_rank_t rank,
         return send_lane_post(queue, rank, checked->inbox, command, completion);
     if (command->intent.action == GASPIX_FLUSH) {
         bool has_counted = false;
-        gaspi_return_t status =
-            send_lane_await_handlers(queue, rank, &command->intent, completion, &has_counted);
+        gaspi_return_t status = send_lane_await_handlers(
+            queue, rank, checked->spared_inboxes, &command->intent, completion, &has_counted);
         if (status != GASPI_SUCCESS || has_counted)
             return status ? status : queue_post_marker(queue, rank, completion);
     }
@@ -115,7 +115,7 @@ static gaspi_return_t flush_all_ranks(struct queue *queue, struct completion *co
 {
     gaspi_return_t status = GASPI_SUCCESS;
     for (gaspi_rank_t rank = 0; rank < runtime.job.rank_count && status == GASPI_SUCCESS; rank++) {
-        status = send_lane_await_handlers(queue, rank, &(struct command_intent){0}, completion,
+        status = send_lane_await_handlers(queue, rank, 0, &(struct command_intent){0}, completion,
                                           &(bool){false});
         if (status == GASPI_SUCCESS)
             status = queue_post_marker(queue, rank, completion);

@@ -184,11 +184,14 @@ static void cover(struct queue *queue)
 static gaspi_return_t post_flush(struct lane *base, const struct request *request)
 {
     struct send_lane *lane = CONTAINER_OF(base, struct send_lane, lane);
-    if (!spinlock_lock(&lane->lock, runtime_is_leaving() ? MOST_NAPS : SIZE_MAX))
+    bool is_leaving = runtime_is_leaving();
+    if (!spinlock_lock(&lane->lock, is_leaving ? MOST_NAPS : SIZE_MAX))
         return GASPI_SUCCESS;
     for (struct send_stream *stream = lane->active; stream; stream = stream->next_active) {
-        stream->wait_left = send_stream_end(stream);
-        stream->wait_handled = stream->flushed;
+        /* A rank that leaves waits for no handler, which may never run. */
+        stream->wait_left =
+            is_leaving && stream->inbox == COUNTS_ONLY ? stream->sent : send_stream_end(stream);
+        stream->wait_handled = is_leaving ? 0 : stream->flushed;
     }
     if (lane->active)
         completion_hold_once(&lane->flush, request->completion);
@@ -241,10 +244,6 @@ static bool add_message(struct send_stream *stream, const struct command *comman
         (completion &&
          !send_stream_await_leaving(stream, send_stream_end(stream) + bytes, completion)))
         return false;
-    if (completion && is_in_handler) {
-        budget_charge(BUDGET_FOR_REQUEST);
-        stream->open->charge += BUDGET_FOR_REQUEST;
-    }
     struct place body = place_packed(
         send_stream_add(stream, (struct packet_record){.size = (uint32_t)size}), &command->shape);
     if (size)
@@ -275,16 +274,18 @@ gaspi_return_t send_lane_post(struct queue *queue, gaspi_rank_t rank, unsigned i
     return is_added ? GASPI_SUCCESS : GASPI_ERR_MEMALLOC;
 }
 
-static bool has_unhandled(const struct send_stream *stream)
+static bool has_unhandled(const struct send_stream *stream, uint64_t spared_inboxes)
 {
-    return stream->inbox != COUNTS_ONLY && stream->handled < send_stream_end(stream);
+    return stream->inbox != COUNTS_ONLY && !(spared_inboxes >> stream->inbox & 1) &&
+           stream->handled < send_stream_end(stream);
 }
 
 /* With the lock. */
-static bool await_rank(struct send_lane *lane, gaspi_rank_t rank, struct completion *completion)
+static bool await_rank(struct send_lane *lane, gaspi_rank_t rank, uint64_t spared_inboxes,
+                       struct completion *completion)
 {
     for (struct send_stream *stream = lane->streams[rank]; stream; stream = stream->next_of_rank) {
-        if (!has_unhandled(stream))
+        if (!has_unhandled(stream, spared_inboxes))
             continue;
         activate(lane, stream);
         if (!send_stream_await_handlers(stream, completion))
@@ -294,7 +295,7 @@ static bool await_rank(struct send_lane *lane, gaspi_rank_t rank, struct complet
 }
 
 /* With the lock. The count has a packet of its own, which waits here for the receipts. */
-static bool count_after_handlers(struct send_lane *lane, gaspi_rank_t rank,
+static bool count_after_handlers(struct send_lane *lane, gaspi_rank_t rank, uint64_t spared_inboxes,
                                  const struct command_intent *intent, struct completion *completion)
 {
     size_t bytes = record_span(sizeof(struct count_body));
@@ -304,8 +305,8 @@ static bool count_after_handlers(struct send_lane *lane, gaspi_rank_t rank,
     activate(lane, counts);
     struct outgoing_packet *packet = counts->open;
     char *body = add_count(counts, intent);
-    bool is_added =
-        await_rank(lane, rank, &packet->awaited) && send_stream_await_handlers(counts, completion);
+    bool is_added = await_rank(lane, rank, spared_inboxes, &packet->awaited) &&
+                    send_stream_await_handlers(counts, completion);
     if (!is_added)
         memset(body, 0, sizeof(struct count_body)); /* it then adds nothing */
     send_stream_close_packet(counts);
@@ -313,6 +314,7 @@ static bool count_after_handlers(struct send_lane *lane, gaspi_rank_t rank,
 }
 
 gaspi_return_t send_lane_await_handlers(struct queue *queue, gaspi_rank_t rank,
+                                        uint64_t spared_inboxes,
                                         const struct command_intent *intent,
                                         struct completion *completion, bool *has_counted)
 {
@@ -321,9 +323,17 @@ gaspi_return_t send_lane_await_handlers(struct queue *queue, gaspi_rank_t rank,
         return GASPI_SUCCESS;
     spinlock_lock(&lane->lock, SIZE_MAX);
     for (struct send_stream *stream = lane->streams[rank]; stream; stream = stream->next_of_rank)
-        *has_counted |= intent->value && has_unhandled(stream);
-    bool is_posted = *has_counted ? count_after_handlers(lane, rank, intent, completion)
-                                  : await_rank(lane, rank, completion);
+        *has_counted |= intent->value && has_unhandled(stream, spared_inboxes);
+    bool is_posted = *has_counted
+                         ? count_after_handlers(lane, rank, spared_inboxes, intent, completion)
+                         : await_rank(lane, rank, spared_inboxes, completion);
+    /* An earlier flush's count is one of the requests that this one covers. */
+    struct send_stream *counts = send_lane_find_stream(lane, rank, COUNTS_ONLY);
+    if (is_posted && !*has_counted && !spared_inboxes && counts &&
+        counts->handled < send_stream_end(counts)) {
+        activate(lane, counts);
+        is_posted = send_stream_await_handlers(counts, completion);
+    }
     for (struct send_stream *stream = lane->streams[rank]; stream; stream = stream->next_of_rank)
         if (stream->is_active && send_stream_advance(stream, true))
             send_stream_wake_waiters(queue);

@@ -48,6 +48,7 @@ gaspi_return_t send_lane_post(struct queue *queue, gaspi_rank_t rank, unsigned i
 /* For GASPIX_FLUSH: holds the completion until the queue's messages to that rank are handled. If
  * there are any, it adds the intent's count behind them, and sets `has_counted`. */
 gaspi_return_t send_lane_await_handlers(struct queue *queue, gaspi_rank_t rank,
+                                        uint64_t spared_inboxes,
                                         const struct command_intent *intent,
                                         struct completion *completion, bool *has_counted);
 

@@ -23,6 +23,7 @@ struct positioned_completion {
     struct list_node node;
     uint64_t position;
     struct completion *completion;
+    size_t charge; /* against the handlers' budget */
 };
 
 static uint64_t window(void)
@@ -69,6 +70,7 @@ static bool release_up_to(struct list *list, uint64_t position, gaspi_return_t s
          has_released = true) {
         list_take(list);
         completion_release(first->completion, status);
+        budget_release(first->charge);
         free(first);
     }
     return has_released;
@@ -129,7 +131,10 @@ static bool hold_until(struct list *list, uint64_t position, struct completion *
     struct positioned_completion *held = malloc(sizeof *held);
     if (!held)
         return false;
-    *held = (struct positioned_completion){.position = position, .completion = completion};
+    *held = (struct positioned_completion){.position = position,
+                                           .completion = completion,
+                                           .charge = is_in_handler ? BUDGET_FOR_REQUEST : 0};
+    budget_charge(held->charge);
     completion_hold(completion);
     list_append(list, &held->node);
     return true;
@@ -160,10 +165,10 @@ static bool is_gone(const struct send_stream *stream)
     return peer_is(stream->rank, PEER_CORRUPT | PEER_SILENT);
 }
 
-/* The last packet may reach beyond the window. */
+/* The last packet may reach beyond the window, and so may all that a leaving rank still has. */
 static bool has_credit(const struct send_stream *stream)
 {
-    return stream->sent < stream->handled + window() || is_gone(stream);
+    return stream->sent < stream->handled + window() || is_gone(stream) || runtime_is_leaving();
 }
 
 bool send_stream_is_blocked(const struct send_stream *stream)
