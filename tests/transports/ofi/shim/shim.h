@@ -163,7 +163,7 @@ struct domain {
 struct domain *enter(struct domain *domain);
 void leave(struct domain **domain);
 // Declares `domain`, and counts as a call in it until the end of the block.
-#define ENTER(value) struct domain *domain __attribute__((cleanup(leave))) = enter(value)
+#define ENTER(value) struct domain *domain __attribute__((cleanup(leave), unused)) = enter(value)
 #define DOMAIN_OF(pointer, member) container_of((void *)(pointer), struct domain, member)
 bool one_in(struct domain *domain, uint64_t count);
 uint64_t due_time(struct domain *domain, bool often_late);
