@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -23,7 +24,9 @@ void breach(const char *format, ...)
     for (int i = 0; i < 2 && fds[i] >= 0; i++)
         dprintf(fds[i], "ofi shim (%s, pid %d): %s\n", profile.name ? profile.name : "no profile",
                 getpid(), text);
-    _exit(86);
+    // ThreadSanitizer would replace the status of an _exit within dlopen.
+    for (;;)
+        syscall(SYS_exit_group, 86);
 }
 
 // A card needs none of the process's memory, so a short lack of it is no fault of the program.
