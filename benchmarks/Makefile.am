@@ -28,6 +28,10 @@ noinst_PROGRAMS += benchmarks/calls
 benchmarks_calls_LDADD = libGPI2.la
 benchmarks_calls_LDFLAGS = -no-install
 
+noinst_PROGRAMS += benchmarks/file_segments
+benchmarks_file_segments_LDADD = libGPI2.la
+benchmarks_file_segments_LDFLAGS = -no-install
+
 noinst_PROGRAMS += benchmarks/plans
 benchmarks_plans_LDADD = libGPI2.la
 benchmarks_plans_LDFLAGS = -no-install

@@ -34,6 +34,41 @@ gaspi_return_t gaspix_group_shrink(gaspi_group_t /*group*/, gaspi_group_t * /*su
                                    unsigned long * /*flags*/, gaspi_timeout_t /*timeout*/);
 
 /*
+ * Keep a segment in a file.
+ *
+ * An extension of Farside's. The file holds the data and nothing else. It is sure to be current
+ * after a sync, gaspi_segment_delete, gaspi_proc_term or an orderly exit. If the file cannot be
+ * written, those two calls still take effect, and give GASPI_ERROR. Each failure of a file has a
+ * line on its owner's stderr, with its name and the cause.
+ *
+ * The segment maps the file on ext4 and tmpfs, and synchronously on DAX. Elsewhere, and where a
+ * card would have to pin the pages of a disk's file, it is a copy in memory, which each sync writes
+ * whole. A full disk fails the open or a sync, and raises no signal. Do not change or shorten the
+ * file by other means while it is open.
+ *
+ * - GASPI_ERROR: The file cannot be opened, is no regular file, or is another segment's. Or it
+ *   cannot be written, or its owner has gone. A later sync of a copy may succeed, but none of a
+ *   mapping does.
+ * - GASPI_ERR_MEMALLOC: The file system or the memory has no room, or `ulimit -f` is too low.
+ * - GASPI_ERR_INV_SEG: For an open, the id is in use or too high. For a sync, the segment is not
+ *   registered here, is not on a file, or has been deleted.
+ */
+
+/* As gaspi_segment_alloc, on a file, which it creates or extends with zeros, and never shortens. A
+ * `size` of 0 takes the file's, and a shorter one its start. It reserves the space, and keeps the
+ * file from other segments, of any rank. A new file is readable only by its owner. A call that
+ * fails leaves no new file, and no changed size. */
+gaspi_return_t gaspix_segment_open(gaspi_segment_id_t /*segment*/, const char * /*path*/,
+                                   gaspi_size_t /*size*/);
+
+/* Puts on storage all that the caller has written to that segment of `rank` and waited for, or
+ * could read there. The owner need make no call. After GASPI_TIMEOUT the sync goes on, and the same
+ * call in the same thread continues it; it covers what came before the first of these calls. A call
+ * with GASPI_BLOCK always covers all that came before itself. */
+gaspi_return_t gaspix_segment_sync(gaspi_segment_id_t /*segment*/, gaspi_rank_t /*rank*/,
+                                   gaspi_timeout_t /*timeout*/);
+
+/*
  * End the whole job.
  *
  * An extension of Farside's. It may be called in any phase, also before gaspi_proc_init, and ends

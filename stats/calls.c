@@ -264,6 +264,10 @@ CALL(gaspi_segment_use,
      (SEGMENT, gaspi_pointer_t memory, SIZE, GROUP, TIMEOUT, gaspi_memory_description_t kind),
      (segment, memory, size, group, timeout, kind),
      (segment, size, group), timeout, TIMED, count(SEGMENT_USES))
+EXTENSION(gaspix_segment_open, (SEGMENT, const char *path, SIZE), (segment, path, size),
+     (segment, size), NO_WAIT, UNTIMED, NOTHING)
+EXTENSION(gaspix_segment_sync, (SEGMENT, RANK, TIMEOUT), (segment, rank, timeout),
+     (segment, rank), timeout, TIMED, NOTHING)
 CALL(gaspi_segment_delete, (SEGMENT), (segment),
      (segment), GASPI_BLOCK, TIMED, count(SEGMENT_DELETES))
 

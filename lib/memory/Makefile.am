@@ -3,6 +3,13 @@ libruntime_la_SOURCES += \
 	lib/memory/annotations.h \
 	lib/memory/attachment.c \
 	lib/memory/attachment.h \
+	lib/memory/backing_file.c \
+	lib/memory/backing_file.h \
+	lib/memory/file_open.c \
+	lib/memory/file_sync.c \
+	lib/memory/file_sync.h \
+	lib/memory/file_table.c \
+	lib/memory/file_table.h \
 	lib/memory/huge_pages.c \
 	lib/memory/huge_pages.h \
 	lib/memory/region.c \

@@ -10,6 +10,7 @@
 #include "common/fd.h"
 #include "common/log.h"
 #include "common/shortage.h"
+#include "lib/memory/file_table.h"
 #include "lib/net/route.h"
 #include "lib/progress/pending.h"
 #include "lib/state/runtime.h"
@@ -237,6 +238,8 @@ static void serve(struct segment *segment)
 gaspi_return_t region_create(gaspi_segment_id_t id, size_t size, void *memory, struct region **made)
 {
     enum memory_type type = memory ? MEMORY_BOUND : MEMORY_OWNED;
+    if (memory && file_table_holds(id, memory))
+        type = MEMORY_FILE;
     gaspi_return_t status = memory_kinds[type].check(memory, size);
     if (status != GASPI_SUCCESS)
         return status;

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "common/shortage.h"
+#include "lib/memory/file_table.h"
 #include "lib/memory/huge_pages.h"
 #include "lib/memory/remote_segment.h"
 #include "lib/net/ping.h"
@@ -16,17 +17,23 @@ _Static_assert(sizeof(struct descriptor) <= RPC_KEY_MAX, "a descriptor is the ke
 struct observers segment_deletions;
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 
-gaspi_return_t segment_create(gaspi_segment_id_t id, size_t size, void *memory)
+gaspi_return_t segment_check_new(gaspi_segment_id_t id)
 {
     if (id >= config.segment_max)
         return REFUSAL(GASPI_ERR_INV_SEG, "segment %u is not below gaspi_segment_max, %u", id,
                        config.segment_max);
+    return region_is_served(id) ? REFUSAL(GASPI_ERR_INV_SEG, "segment %u exists already", id)
+                                : GASPI_SUCCESS;
+}
+
+gaspi_return_t segment_create(gaspi_segment_id_t id, size_t size, void *memory)
+{
     pthread_mutex_lock(&table_lock);
     struct region *region;
-    gaspi_return_t status = region_is_served(id)
-                                ? REFUSAL(GASPI_ERR_INV_SEG, "segment %u exists already", id)
-                            : remote_segments_reserve(id) ? region_create(id, size, memory, &region)
-                                                          : out_of_memory("a segment");
+    gaspi_return_t status = segment_check_new(id);
+    if (status == GASPI_SUCCESS)
+        status = remote_segments_reserve(id) ? region_create(id, size, memory, &region)
+                                             : out_of_memory("a segment");
     if (status == GASPI_SUCCESS) {
         regions[id] = region;
         huge_pages_start(region);
@@ -51,7 +58,10 @@ gaspi_return_t segment_delete(gaspi_segment_id_t id)
     region_await_loans(region);
     region_stop_serving(region);
     rpcs_forget(MESSAGE_REGISTER, &region->descriptor, sizeof region->descriptor);
-    return region_destroy(region);
+    bool has_file = region->descriptor.memory_type == MEMORY_FILE;
+    gaspi_return_t status = region_destroy(region);
+    /* Only a shutdown fails that, and then closes the file. */
+    return status == GASPI_SUCCESS && has_file && !file_table_close(id) ? GASPI_ERROR : status;
 }
 
 #pragma weak gaspi_segment_alloc = pgaspi_segment_alloc

@@ -10,6 +10,8 @@
 /* Told the id of a segment that calls no longer find, before its memory goes. */
 extern struct observers segment_deletions;
 
+/* Refuses an id that is too high, or in use. */
+gaspi_return_t segment_check_new(gaspi_segment_id_t id);
 /* Allocates if `memory` is NULL. */
 gaspi_return_t segment_create(gaspi_segment_id_t id, size_t size, void *memory);
 gaspi_return_t segment_register(gaspi_segment_id_t id, gaspi_rank_t rank, gaspi_timeout_t timeout);

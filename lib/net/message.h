@@ -36,6 +36,7 @@ enum message_type {
     MESSAGE_PACKET,
     MESSAGE_RECEIPT,
     MESSAGE_TARGET,
+    MESSAGE_SYNC,
     MESSAGE_TYPE_COUNT,
 };
 

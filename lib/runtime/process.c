@@ -23,6 +23,7 @@
 #include "lib/lock/lock_owner.h"
 #include "lib/memory/annotations.h"
 #include "lib/memory/attachment.h"
+#include "lib/memory/file_sync.h"
 #include "lib/memory/region.h"
 #include "lib/memory/remote_segment.h"
 #include "lib/memory/segment.h"
@@ -80,6 +81,7 @@ static void register_handlers(void)
     kill_open();
     remote_segments_open();
     segments_open();
+    file_syncs_open();
     atomics_open();
     typed_atomics_open();
     lock_owner_open();

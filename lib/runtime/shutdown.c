@@ -18,6 +18,7 @@
 #include "lib/lock/claim_table.h"
 #include "lib/memory/annotations.h"
 #include "lib/memory/attachment.h"
+#include "lib/memory/file_table.h"
 #include "lib/memory/region.h"
 #include "lib/memory/remote_segment.h"
 #include "lib/net/route.h"
@@ -245,29 +246,33 @@ static gaspi_return_t await_end(uint64_t deadline)
     return GASPI_SUCCESS;
 }
 
-/* Of several callers, one joins the progress thread and the others wait for that. */
+/* Of several callers, one joins the progress thread and the others wait for that. It also writes
+ * the segments' files, since a progress thread that waited for storage would count as stuck. */
 static gaspi_return_t conclude(uint64_t deadline)
 {
     if (await_end(deadline) == GASPI_TIMEOUT)
         return GASPI_TIMEOUT;
     sigset_t before = signals_block();
+    bool are_files_written = true;
     enum stage stage = STAGE_FREED;
     if (atomic_compare_exchange_strong(&leaving.stage, &stage, STAGE_JOINED)) {
         int cancel_state = cancel_disable();
         progress_thread_close();
+        are_files_written = file_table_close_all();
         config_freeze(false);
         leaving.has_interrupted_call = false;
         runtime.phase = PHASE_DOWN;
         leaving.stage = STAGE_IDLE;
         cancel_restore(cancel_state);
     } else if (stage != STAGE_JOINED) {
+        are_files_written = file_table_write_all();
         atomic_compare_exchange_strong(&runtime.phase, &(enum phase){PHASE_LEAVING},
                                        PHASE_ABANDONED);
     }
     while (leaving.stage == STAGE_JOINED)
         sleep_uncancelled(RETRY_DELAY);
     signals_restore(&before);
-    return GASPI_SUCCESS;
+    return are_files_written ? GASPI_SUCCESS : GASPI_ERROR;
 }
 
 #pragma weak gaspi_proc_term = pgaspi_proc_term
@@ -320,6 +325,7 @@ __attribute__((destructor(101))) static void leave_at_exit(void)
     tsan_ignore_begin();
     begin(true);
     await_end(larger(deadline_of(config.sn_timeout), clock_now() + detector_silence_limit()));
+    file_table_write_all();
     bootstrap_finish();
     tsan_ignore_end();
     cancel_restore(cancel_state);

@@ -33,6 +33,7 @@ static gaspi_return_t check_bound(const void *memory, size_t size)
 const struct memory_kind memory_kinds[MEMORY_TYPES] = {
     [MEMORY_OWNED] = {.check = check_owned, .is_in_file = true},
     [MEMORY_BOUND] = {.check = check_bound, .is_lent = true},
+    [MEMORY_FILE] = {.check = check_bound, .is_lent = true},
 };
 
 struct segment_layout segment_layout(const struct descriptor *descriptor)

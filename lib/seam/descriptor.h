@@ -10,7 +10,7 @@ enum { TRANSPORT_MAX = 4 };
 /* The transport index of this rank's own segments, which are always mapped. */
 enum { OWN_INDEX = TRANSPORT_MAX };
 
-enum memory_type { MEMORY_OWNED, MEMORY_BOUND, MEMORY_TYPES };
+enum memory_type { MEMORY_OWNED, MEMORY_BOUND, MEMORY_FILE, MEMORY_TYPES };
 
 /* What differs between kinds of memory. */
 struct memory_kind {
@@ -19,7 +19,7 @@ struct memory_kind {
     /* The data lies in the segment's shared file, so neighbours can map it. The notifications
      * always do. */
     bool is_in_file;
-    /* It is the caller's, who may free it as soon as the segment's deletion returns. */
+    /* It is the caller's or a file's, and may go as soon as the region is destroyed. */
     bool is_lent;
 };
 

@@ -222,6 +222,8 @@ struct transport {
 
     const char *name;
     bool is_local; /* it reaches the ranks of the own host only */
+    /* Its NIC writes to a region's pages behind the kernel's back. `open` may set this. */
+    bool pins_memory;
     unsigned capabilities;
     /* From this size on, each block of a shape is a transfer. Smaller ones are packed in commands.
      */

@@ -56,6 +56,7 @@ program extensions
   call blocks()
   call descriptions()
   call plans()
+  call file_segments()
   call shrinking()
   call ok(gaspi_barrier(GASPI_GROUP_ALL, GASPI_BLOCK))
   call ok(gaspi_proc_term(GASPI_BLOCK))
@@ -370,6 +371,32 @@ contains
     end do
     call ok(gaspix_plan_delete(plan))
     call check(gaspix_plan_wait(plan, GASPI_TEST) == GASPI_ERROR)
+  end subroutine
+
+  subroutine file_segments()
+    integer(gaspi_segment_id_t), parameter :: filed = -55
+    integer(c_long), pointer :: kept
+    integer(c_long) :: stored
+    type(c_ptr) :: start
+    character(len=40) :: path
+    integer :: file
+    interface
+      integer(c_int) function process_id() bind(C, name='getpid')
+        import
+      end function
+    end interface
+    call begin('file segments')
+    write (path, '("/tmp/gaspi-fortran.", i0)') process_id()
+    call ok(gaspix_segment_open(filed, trim(path) // c_null_char, word))
+    call ok(gaspi_segment_ptr(filed, start))
+    call c_f_pointer(start, kept)
+    kept = 70 + me
+    call ok(gaspix_segment_sync(filed, me, GASPI_BLOCK))
+    open (newunit=file, file=path, access='stream', status='old')
+    read (file) stored
+    close (file, status='delete')
+    call check(stored == 70 + me)
+    call ok(gaspi_segment_delete(filed))
   end subroutine
 
   subroutine shrinking()

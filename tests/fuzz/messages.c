@@ -7,6 +7,7 @@
 
 #include "lib/bootstrap/bootstrap.h"
 #include "lib/inbox/handler.h"
+#include "lib/memory/file_sync.h"
 #include "lib/memory/remote_segment.h"
 #include "lib/net/message.h"
 #include "lib/net/peer.h"
@@ -287,6 +288,8 @@ static bool follow(gaspi_rank_t sender, struct message_head head, struct input b
         return true;
     case MESSAGE_REGISTER:
         return body.size == sizeof(struct descriptor);
+    case MESSAGE_SYNC:
+        return body.size == sizeof(struct sync_request);
     case MESSAGE_ATOMIC:
         if (body.size == sizeof(struct atomic_operands))
             check_atomic(body);

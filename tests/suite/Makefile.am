@@ -29,6 +29,7 @@ libsuite_la_SOURCES = \
 	tests/suite/elements.h \
 	tests/suite/events.c \
 	tests/suite/failures.c \
+	tests/suite/file_segments.c \
 	tests/suite/groups.c \
 	tests/suite/harness.h \
 	tests/suite/inboxes.c \

@@ -171,7 +171,7 @@ static const struct fault {
     BAD(plan, 1, GASPI_ERROR),
     BAD(plan, ULONG_MAX, GASPI_ERROR),
     BAD(reducer, 0, GASPI_ERR_NULLPTR),
-    BAD(counter, 97, GASPI_ERROR),
+    BAD(counter, 99, GASPI_ERROR),
     BAD(counter, UINT_MAX, GASPI_ERROR),
     BAD_FOR("error_str", code, INT_MAX, GASPI_SUCCESS),
     BAD_FOR("error_str", code, UINT_MAX - 1, GASPI_SUCCESS),

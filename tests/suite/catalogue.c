@@ -10,6 +10,7 @@ extern const struct test arguments_tests[];
 extern const struct test local_tests[];
 extern const struct test segments_tests[];
 extern const struct test bound_tests[];
+extern const struct test file_segments_tests[];
 extern const struct test queues_tests[];
 extern const struct test transfers_tests[];
 extern const struct test ordering_tests[];
@@ -62,6 +63,7 @@ static const struct topic {
     {"local", local_tests},
     {"segments", segments_tests},
     {"bound", bound_tests},
+    {"file_segments", file_segments_tests},
     {"queues", queues_tests},
     {"transfers", transfers_tests},
     {"ordering", ordering_tests},

@@ -123,6 +123,8 @@
     CALL(RUNNING, request_wait, a.queue, a.room, OUT, OUT, OUT, BLOCK) \
     \
     EXTENSION(RUNNING, group_shrink, a.group, OUT, (void *)&out, BLOCK) \
+    EXTENSION(RUNNING, segment_open, a.new_id, P("/dev/null/data"), 8) \
+    EXTENSION(RUNNING, segment_sync, a.remote[1], a.rank, BLOCK) \
     EXTENSION(RUNNING, eq_create, OUT) \
     EXTENSION(RUNNING, eq_delete, a.eq) \
     EXTENSION(RUNNING, queue_bind, a.queue, a.eq) \

@@ -128,6 +128,7 @@ static gaspi_return_t ofi_open(struct transport *transport, void *address, size_
         ofi_close(transport);
         return GASPI_ERR_DEVICE;
     }
+    transport->pins_memory = endpoint.provider.pins;
     ofi_polling_start();
     memcpy(address, &endpoint.address, *size = endpoint.address_size);
     if (host->config->net_info || host->config->dev_config.params.ofi.provider_info) {

@@ -270,6 +270,7 @@ static bool verbs_leave(struct transport *transport, enum leave_step step)
 
 const struct transport verbs_transport = {
     .name = "verbs",
+    .pins_memory = true,
     .capabilities = CAN_COMPLETE_VISIBLY | CAN_DO_ATOMICS | CAN_POLL_MESSAGES | CAN_READ_DIRECTLY,
     .least_transfer = 512, /* about as long to pack and unpack as a work request takes to post */
     .write = verbs_write,
