@@ -168,8 +168,8 @@ gaspi_return_t gaspi_segment_use(gaspi_segment_id_t /*segment*/, gaspi_pointer_t
 
 /* Removes a local segment without telling others. Bound memory stays the caller's. Writes that were
  * posted from it still arrive. Later writes to it vanish, and later reads of it give unspecified
- * data. The id may be used again at once. Only for bound memory does it wait, until this rank's
- * requests and the peers' accesses to that memory are over. */
+ * data. The id may be used again at once. Only for bound memory or a file does it wait, until
+ * this rank's requests and the peers' accesses to that memory are over. */
 gaspi_return_t gaspi_segment_delete(gaspi_segment_id_t /*segment*/);
 
 /* The number of local segments. */

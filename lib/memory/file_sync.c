@@ -22,18 +22,18 @@ struct caller {
 };
 
 /* One write-back, for all the callers that have come before it begins. */
-struct batch {
+struct sync_batch {
     struct pending_op op;
     struct write_back write_back;
     struct caller *callers;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct batch *gathering[SEGMENT_IDS], *running[SEGMENT_IDS];
+static struct sync_batch *gathering[SEGMENT_IDS], *running[SEGMENT_IDS];
 
 static bool take_step(struct pending_op *op)
 {
-    struct batch *batch = CONTAINER_OF(op, struct batch, op);
+    struct sync_batch *batch = CONTAINER_OF(op, struct sync_batch, op);
     gaspi_segment_id_t id = batch->write_back.id;
     pthread_mutex_lock(&lock);
     if (!running[id])
@@ -47,7 +47,7 @@ static bool take_step(struct pending_op *op)
 
 static void end_batch(struct completion *completion)
 {
-    struct batch *batch = CONTAINER_OF(completion, struct batch, op.completion);
+    struct sync_batch *batch = CONTAINER_OF(completion, struct sync_batch, op.completion);
     const struct write_back *write_back = &batch->write_back;
     pthread_mutex_lock(&lock);
     if (running[write_back->id] == batch)
@@ -67,15 +67,15 @@ static void end_batch(struct completion *completion)
 }
 
 /* With the lock. NULL, with errno set, without memory or a thread. */
-static struct batch *batch_for(const struct write_back *write_back)
+static struct sync_batch *batch_for(const struct write_back *write_back)
 {
-    struct batch *batch = gathering[write_back->id];
+    struct sync_batch *batch = gathering[write_back->id];
     if (batch && batch->write_back.serial == write_back->serial)
         return batch;
     if (!(batch = malloc(sizeof *batch)))
         return NULL;
-    *batch = (struct batch){.op = {.step = take_step, .completion.done = end_batch},
-                            .write_back = *write_back};
+    *batch = (struct sync_batch){.op = {.step = take_step, .completion.done = end_batch},
+                                 .write_back = *write_back};
     if (worker_start(&batch->op))
         return gathering[write_back->id] = batch;
     free(batch);
@@ -86,7 +86,7 @@ static bool enlist(const struct write_back *write_back, const struct message *me
 {
     struct caller *caller = malloc(sizeof *caller);
     pthread_mutex_lock(&lock);
-    struct batch *batch = caller ? batch_for(write_back) : NULL;
+    struct sync_batch *batch = caller ? batch_for(write_back) : NULL;
     if (batch) {
         *caller = (struct caller){batch->callers, message->head.subject, message->sender};
         batch->callers = caller;

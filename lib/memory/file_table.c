@@ -150,8 +150,8 @@ static bool take_step(struct entry *entry, struct write_back *write_back)
 {
     const struct backing_file *file = &entry->file;
     size_t offset = write_back->offset;
-    /* After a failure the kernel calls the lost pages clean, and the next fdatasync succeeds. A copy
-     * is written anew, so only a mapping's failure is for good. */
+    /* After a failure the kernel calls the lost pages clean, and the next fdatasync succeeds. A
+     * copy is written anew, so only a mapping's failure is for good. */
     if (!offset && file->is_copy)
         write_back->failures_before = entry->failures;
     if (entry->failures == write_back->failures_before) {
