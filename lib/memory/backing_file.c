@@ -251,7 +251,7 @@ gaspi_return_t backing_file_open(struct backing_file *file, const char *path, si
     }
     file->size = size ? size : file->old_size;
     if (!obstacle && provide_memory(file, &status, will_be_pinned) &&
-        (file->old_size || !status.st_nlink || sync_directory_of(path)))
+        (!status.st_nlink || sync_directory_of(path)))
         return GASPI_SUCCESS;
     int cause = errno;
     log_line("cannot open %s as a segment of %zu bytes: %m; %s", path, file->size,

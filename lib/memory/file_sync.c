@@ -132,11 +132,24 @@ static gaspi_return_t ask_owner(const struct descriptor *descriptor, gaspi_rank_
                                   .body_size = sizeof body};
     struct waiter waiter =
         WAITER_FOR(timeout, "gaspix_segment_sync of segment %u on rank %u", descriptor->id, rank);
-    /* The program may have written more since a sync timed out. A call that blocks can afford to
-     * begin anew, whereas one that polls would then never end. */
-    if (is_blocking(timeout))
+    /* The program may have given a sync up at its timeout, and written more since. So a call that
+     * blocks begins anew. One that can wait does so if that sync has ended meanwhile, but only
+     * once, or a program that polls would never see an end. */
+    static THREAD_LOCAL struct sync_request timed_out;
+    static THREAD_LOCAL bool is_renewed;
+    bool continues = memcmp(&timed_out, &body, sizeof body) == 0;
+    is_renewed &= continues;
+    gaspi_return_t status = GASPI_TIMEOUT;
+    if (is_blocking(timeout)) {
         rpcs_forget(MESSAGE_SYNC, &body, sizeof body);
-    return rpc_call(&request, &waiter, cause);
+    } else if (continues && !is_renewed && timeout != GASPI_TEST) {
+        status = rpc_call(&request, &(struct waiter){.timeout = GASPI_TEST}, cause);
+        is_renewed = status == GASPI_SUCCESS && !*cause;
+    }
+    if (status == GASPI_TIMEOUT || is_renewed)
+        status = rpc_call(&request, &waiter, cause);
+    timed_out = status == GASPI_TIMEOUT ? body : (struct sync_request){0};
+    return status;
 }
 
 static gaspi_return_t sync_segment(gaspi_segment_id_t id, gaspi_rank_t rank,

@@ -35,6 +35,7 @@ static struct entry {
 /* Also held during each step, since the kernel reports a failed write to only one of two syncs. */
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t last_serial;
+static _Atomic bool is_writing;
 
 struct before_lock {
     sigset_t signals;
@@ -179,9 +180,16 @@ bool write_back_step(struct write_back *write_back)
     struct entry *entry = &entries[write_back->id];
     struct before_lock before = lock();
     write_back->is_file_gone = !write_back->serial || entry->serial != write_back->serial;
+    is_writing = true;
     bool is_over = write_back->is_file_gone || take_step(entry, write_back);
+    is_writing = false;
     unlock(&before);
     return is_over;
+}
+
+bool file_table_is_writing(void)
+{
+    return is_writing;
 }
 
 static bool write_whole(gaspi_segment_id_t id)

@@ -36,5 +36,7 @@ bool write_back_step(struct write_back *write_back);
 bool file_table_close(gaspi_segment_id_t id);
 bool file_table_close_all(void);
 bool file_table_write_all(void); /* for a shutdown that frees nothing */
+/* Whether a thread waits for storage in a write-back. Signal-safe. */
+bool file_table_is_writing(void);
 
 #endif

@@ -64,6 +64,7 @@ static struct {
     _Atomic bool has_interrupted_call; /* which cannot be waited for */
     _Atomic bool is_inside_call;       /* the same, but not merely assumed, as it is at exit */
     _Atomic bool awaits_others;        /* other ranks or threads, so the caller's timeout counts */
+    _Atomic bool has_lost_files;       /* which all callers are to hear of */
     struct futex_event wakeup;
 
     /* For the progress thread alone. */
@@ -138,6 +139,7 @@ static bool take_steps(void)
     if (leaving.stage == STAGE_IDLE) {
         hide_from_calls();
         leaving.graces_passed = 0;
+        leaving.has_lost_files = false;
         enter_stage(STAGE_DRAIN);
     }
     if (!leaving.has_interrupted_call && !have_threads_left()) {
@@ -236,8 +238,8 @@ static gaspi_return_t await_end(uint64_t deadline)
         futex_event_sleep(&leaving.wakeup, armed, WATCH_INTERVAL);
         uint64_t progress = progress_thread_cpu_time();
         /* In a signal handler, the progress thread may be spinning on a lock that this thread
-         * holds. */
-        stuck = progress == last_progress || thread_is_in_library()
+         * holds. It may also be joining a worker that waits for storage. */
+        stuck = (progress == last_progress && !file_table_is_writing()) || thread_is_in_library()
                     ? stuck + smaller(clock_now() - asleep_since, WATCH_INTERVAL)
                     : 0;
         last_progress = progress;
@@ -253,26 +255,25 @@ static gaspi_return_t conclude(uint64_t deadline)
     if (await_end(deadline) == GASPI_TIMEOUT)
         return GASPI_TIMEOUT;
     sigset_t before = signals_block();
-    bool are_files_written = true;
     enum stage stage = STAGE_FREED;
     if (atomic_compare_exchange_strong(&leaving.stage, &stage, STAGE_JOINED)) {
         int cancel_state = cancel_disable();
         progress_thread_close();
-        are_files_written = file_table_close_all();
+        leaving.has_lost_files = !file_table_close_all();
         config_freeze(false);
         leaving.has_interrupted_call = false;
         runtime.phase = PHASE_DOWN;
         leaving.stage = STAGE_IDLE;
         cancel_restore(cancel_state);
     } else if (stage != STAGE_JOINED) {
-        are_files_written = file_table_write_all();
+        leaving.has_lost_files |= !file_table_write_all();
         atomic_compare_exchange_strong(&runtime.phase, &(enum phase){PHASE_LEAVING},
                                        PHASE_ABANDONED);
     }
     while (leaving.stage == STAGE_JOINED)
         sleep_uncancelled(RETRY_DELAY);
     signals_restore(&before);
-    return are_files_written ? GASPI_SUCCESS : GASPI_ERROR;
+    return leaving.has_lost_files ? GASPI_ERROR : GASPI_SUCCESS;
 }
 
 #pragma weak gaspi_proc_term = pgaspi_proc_term

@@ -277,7 +277,7 @@ static void await_syncs(unsigned count)
 }
 
 /* Rank 0's storage stands still, while rank 1 writes again behind a sync that has timed out. */
-static void slow_storage_holds_up_only_syncs(void)
+static void sync_on_slow_storage(gaspi_timeout_t timeout)
 {
     new_segment(0, SIZE);
     make_directory(COPIED);
@@ -297,20 +297,33 @@ static void slow_storage_holds_up_only_syncs(void)
     if (me != 1)
         POLL(gaspix_segment_sync(FILED, 0, GASPI_TEST));
     SYNC();
-    if (me == 0) /* all callers have shared two write-backs, and continuing has begun none */
+    if (me == 0) { /* all callers have shared two write-backs, and continuing has begun none */
         EXPECT(syncs_begun <= 2);
+        OK(gaspix_segment_sync(FILED, 0, BLOCK)); /* so rank 1's has ended too */
+    }
     SYNC();
     if (me == 1) {
+        OK(gaspi_proc_ping(0, BLOCK)); /* its reply follows that of the sync */
         fill(base_of(0), SIZE, 9);
         OK(gaspi_write(0, 0, 0, FILED, 0, SIZE, 0, BLOCK));
         OK(gaspi_wait(0, BLOCK));
-        OK(gaspix_segment_sync(FILED, 0, BLOCK));
+        OK(gaspix_segment_sync(FILED, 0, timeout));
     }
     SYNC();
     if (me == 0)
         VERIFY_FILE(SIZE, 9);
     OK(gaspi_segment_delete(FILED));
     remove_directory();
+}
+
+static void slow_storage_holds_up_only_syncs(void)
+{
+    sync_on_slow_storage(BLOCK);
+}
+
+static void abandoned_sync_covers_no_later_one(void)
+{
+    sync_on_slow_storage(100000);
 }
 
 static void sync_refuses_other_segments(void)
@@ -510,6 +523,7 @@ const struct test file_segments_tests[] = {
     {TEST(sync_stores_what_was_written, 4)},
     {TEST(atomics_accumulates_and_locks_reach_the_file, 4)},
     {TEST(slow_storage_holds_up_only_syncs, 4)},
+    {TEST(abandoned_sync_covers_no_later_one, 4)},
     {TEST(sync_refuses_other_segments, 4)},
     {TEST(file_has_one_segment_at_a_time, 4)},
     {TEST(failed_open_leaves_nothing, 4)},
