@@ -1,7 +1,8 @@
 # One Makefile for the whole tree. Each directory adds to the lists below from its own fragment.
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/include -Igenerated $(HWLOC_CFLAGS) $(PMIX_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/include -Igenerated $(HWLOC_CFLAGS) $(PMIX_CFLAGS) \
+	$(XXHASH_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wconversion $(EXTRA_CFLAGS)
 
 bin_PROGRAMS =
@@ -93,6 +94,7 @@ include lib/events/Makefile.am
 include lib/coll/Makefile.am
 include lib/coll/shrink/Makefile.am
 include lib/plan/Makefile.am
+include checkpoint/Makefile.am
 include lib/runtime/Makefile.am
 include launcher/Makefile.am
 include fortran/Makefile.am

@@ -43,6 +43,10 @@ FARSIDE_FORTRAN_CHECK
 
 FARSIDE_PACKAGE([hwloc], [HWLOC], [hwloc >= 2.1], [libhwloc-dev], [required])
 FARSIDE_PACKAGE([pmix], [PMIX], [pmix >= 4.0], [libpmix-dev], [required])
+# Only xxHash's header is used, so nothing links to its library or needs its directory.
+rpath_without_xxhash=$RPATH_FLAGS
+FARSIDE_PACKAGE([xxhash], [XXHASH], [libxxhash >= 0.8], [libxxhash-dev], [required])
+RPATH_FLAGS=$rpath_without_xxhash
 FARSIDE_PACKAGE([verbs], [VERBS], [libibverbs librdmacm], [libibverbs-dev and librdmacm-dev],
   [optional])
 FARSIDE_PACKAGE([ofi], [OFI], [libfabric >= 1.17], [libfabric-dev], [optional])
@@ -84,6 +88,7 @@ $PACKAGE_STRING
   warnings as errors  $enable_werror
   hwloc               $summary_hwloc
   PMIx                $summary_pmix
+  xxHash              $summary_xxhash
   shm and tcp         yes
   verbs transport     $summary_verbs
   ofi transport       $summary_ofi

@@ -1,6 +1,7 @@
 TESTS += tests/fuzz/replay.test
 EXTRA_DIST += tests/fuzz/inputs tests/fuzz/replay.test tests/fuzz/run
 check_PROGRAMS += \
+	tests/fuzz/checkpoint \
 	tests/fuzz/commands \
 	tests/fuzz/frames \
 	tests/fuzz/handshake \
@@ -15,6 +16,8 @@ fuzz_progress = tests/fuzz/fake_progress.c tests/fuzz/fake_progress.h
 fuzz_commands = tests/fuzz/command_model.c tests/fuzz/command_model.h
 fuzz_locks = tests/fuzz/lock_model.c tests/fuzz/lock_model.h
 
+tests_fuzz_checkpoint_SOURCES = tests/fuzz/checkpoint.c $(fuzz_common)
+tests_fuzz_checkpoint_LDADD = libruntime.la
 tests_fuzz_commands_SOURCES = tests/fuzz/commands.c $(fuzz_common) $(fuzz_commands)
 tests_fuzz_commands_LDADD = libruntime.la
 tests_fuzz_frames_SOURCES = tests/fuzz/frames.c $(fuzz_common) $(fuzz_progress) $(fuzz_commands)

@@ -30,6 +30,7 @@ class Farside(AutotoolsPackage):
     depends_on("pkgconfig", type="build")
     depends_on("hwloc@2.1:")
     depends_on("pmix@4.0:")
+    depends_on("xxhash@0.8:")
     depends_on("rdma-core", when="+verbs")
     depends_on("libfabric@1.17:", when="+ofi")
     depends_on("ucc@1.3:", when="+ucc")
@@ -42,6 +43,7 @@ class Farside(AutotoolsPackage):
             "--disable-werror",
             f"--with-hwloc={spec['hwloc'].prefix}",
             f"--with-pmix={spec['pmix'].prefix}",
+            f"--with-xxhash={spec['xxhash'].prefix}",
             "--enable-fortran" if spec.satisfies("+fortran") else "--disable-fortran",
         ]
         for name, package in ("verbs", "rdma-core"), ("ofi", "libfabric"), ("ucc", "ucc"):
