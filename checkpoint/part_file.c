@@ -85,6 +85,8 @@ int part_write(const char *path, const struct part_header *header, const void *d
 bool part_sync(const char *path, int *fd)
 {
     bool is_synced = fsync(*fd) == 0 || complain_of_file("sync", path);
+    /* Loads in this job prefer the copy in memory, so cached pages would serve nobody. */
+    (void)posix_fadvise(*fd, 0, 0, POSIX_FADV_DONTNEED);
     fd_close(fd);
     return is_synced;
 }

@@ -27,6 +27,7 @@ enum setting {
     SETTING_BACKTRACE,
     SETTING_CHECK,
     SETTING_CHECK_SEED,
+    SETTING_CHECKPOINT_DIR,
     /* The library does not read those from here on. */
     SETTING_REMOTE_SHELL,
     SETTING_LAUNCH_FAN_OUT,

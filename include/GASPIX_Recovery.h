@@ -34,6 +34,51 @@ gaspi_return_t gaspix_group_shrink(gaspi_group_t /*group*/, gaspi_group_t * /*su
                                    unsigned long * /*flags*/, gaspi_timeout_t /*timeout*/);
 
 /*
+ * Save and load checkpoints.
+ *
+ * An extension of Farside's. Both calls are collective, and all members give the same `name`: 1 to
+ * 63 letters, digits, _ and -. A name holds for the whole job, whatever the group. Its last two
+ * saves are kept, until gaspi_proc_term in memory, and beyond that in files if the variable
+ * GASPI_CHECKPOINT_DIR names a directory that all hosts see.
+ *
+ * They take no segment, queue or notification. On their group they count as a gaspix_collective,
+ * so only one of the three may be open there. After GASPI_TIMEOUT or GASPI_ERR_MEMALLOC, a call
+ * with the same arguments continues; the other members may need that call. A timeout does not
+ * interrupt a copy or the work on a file. The program's buffers are used only during a call.
+ *
+ * - GASPI_ERR_ACTIVE_COLL: A gaspix_collective, or another save or load, is open on the group.
+ * - GASPI_ERR_INV_SIZE: A load has too little room, or a save has 2^62 bytes or more.
+ * - GASPI_ERR_INV_RANK: The group that saved had no such member.
+ * - GASPI_ERROR: The name is bad. Or the members disagree on the call, the name or the version. Or
+ *   a file cannot be written; a line on stderr names it. Or a load finds no whole save. Or a member
+ *   is dead, whatever the timeout; the call may then still succeed at some members.
+ */
+
+/* Keeps `size` bytes of each member in its own memory, in that of a partner, and in a file if there
+ * is a directory. The partner is on another host if the group has one. Members give the same
+ * `version`, which is only a label, and any size. The first call takes the data.
+ *
+ * Once it has succeeded at any member, the save is whole. It stays so until the next one is, unless
+ * a rank and its partner both die and there are no files. A save that fails may be whole too. */
+gaspi_return_t gaspix_checkpoint_save(const char * /*name*/, const void * /*data*/,
+                                      gaspi_size_t /*size*/, unsigned long /*version*/,
+                                      gaspi_group_t /*group*/, gaspi_timeout_t /*timeout*/);
+
+/* Gives all callers the latest save that is whole in their memories or in files, which a job of any
+ * size may have written. A damaged file is named on stderr, and the older save is used. The group
+ * need not be the one that saved.
+ *
+ * Each caller asks for one `member`, counted by its place in the group that saved. `size` goes in
+ * as the room and comes out as the length; with NULL for `data`, only the length is asked for.
+ * `version` and `members`, the size of the group that saved, may be NULL. Only GASPI_SUCCESS writes
+ * to `data`. A caller that gets GASPI_ERR_INV_SIZE or GASPI_ERR_INV_RANK has still taken part, and
+ * gets `version`, `members` and, with the first, the length. */
+gaspi_return_t gaspix_checkpoint_load(const char * /*name*/, gaspi_rank_t /*member*/,
+                                      void * /*data*/, gaspi_size_t * /*size*/,
+                                      unsigned long * /*version*/, gaspi_number_t * /*members*/,
+                                      gaspi_group_t /*group*/, gaspi_timeout_t /*timeout*/);
+
+/*
  * End the whole job.
  *
  * An extension of Farside's. It may be called in any phase, also before gaspi_proc_init, and ends

@@ -345,6 +345,14 @@ CALL(gaspi_allreduce_user,
      (group, elements, size), timeout, TIMED, NOTHING)
 EXTENSION(gaspix_group_shrink, (GROUP, gaspi_group_t *survivors, unsigned long *flags, TIMEOUT),
      (group, survivors, flags, timeout), (group), timeout, TIMED, NOTHING)
+EXTENSION(gaspix_checkpoint_save,
+     (const char *name, const void *data, SIZE, unsigned long version, GROUP, TIMEOUT),
+     (name, data, size, version, group, timeout), (group, size, version), timeout, TIMED, NOTHING)
+EXTENSION(gaspix_checkpoint_load,
+     (const char *name, gaspi_rank_t member, void *data, gaspi_size_t *size, unsigned long *version,
+      gaspi_number_t *members, GROUP, TIMEOUT),
+     (name, member, data, size, version, members, group, timeout), (group, member), timeout, TIMED,
+     NOTHING)
 EXTENSION(gaspix_broadcast, (gaspi_pointer_t buffer, SIZE, gaspi_rank_t root, GROUP, TIMEOUT),
      (buffer, size, root, group, timeout), (group, root, size), timeout, TIMED, NOTHING)
 EXTENSION(gaspix_allgather, (BUFFERS, SIZE, GROUP, TIMEOUT), (send, receive, size, group, timeout),

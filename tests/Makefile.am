@@ -2,6 +2,7 @@ include tests/unit/Makefile.am
 include tests/launcher/Makefile.am
 include tests/suite/Makefile.am
 include tests/seam/Makefile.am
+include tests/checkpoint/Makefile.am
 include tests/exhaustion/Makefile.am
 include tests/sandbox/Makefile.am
 include tests/transports/shm/Makefile.am

@@ -50,7 +50,9 @@
     ROW(gaspix_lock, Lock)                                                                         \
     ROW(gaspix_unlock, Unlock)                                                                     \
     ROW(gaspix_plan_create, PlanCreate)                                                            \
-    ROW(gaspix_plan_wait, PlanWait)
+    ROW(gaspix_plan_wait, PlanWait)                                                                \
+    ROW(gaspix_checkpoint_save, CheckpointSave)                                                    \
+    ROW(gaspix_checkpoint_load, CheckpointLoad)
 
 #define AS_ENUMERATOR(function, name) IN_##function,
 enum blocking_call { BLOCKING_CALLS(AS_ENUMERATOR) BLOCKING_CALL_COUNT };

@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include "checkpoint/checkpoint.h"
 #include "common/log.h"
 #include "common/signals.h"
 #include "lib/bootstrap/bootstrap.h"
@@ -114,6 +115,7 @@ void shutdown_free_all(void)
     check_close();
     pending_close();
     plans_close();
+    checkpoints_close();
     followers_close();
     lock_owner_close();
     claims_close();

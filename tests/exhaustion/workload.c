@@ -283,6 +283,15 @@ static void use_helpers(void)
     INSIST(gaspi_threads_term());
 }
 
+static void keep_checkpoint(gaspi_group_t group)
+{
+    unsigned long part = 100UL + me, version = 0;
+    gaspi_size_t size = sizeof part;
+    INSIST(gaspix_checkpoint_save("state", &part, size, 7, group, BLOCK));
+    INSIST(gaspix_checkpoint_load("state", partner, &part, &size, &version, NULL, group, BLOCK));
+    EXPECT(part == 100UL + partner && version == 7);
+}
+
 void run_workload(void)
 {
     static _Alignas(uint64_t) char memory[SIZE];
@@ -319,6 +328,7 @@ void run_workload(void)
     reduce(group, VECTOR, false);
     move_blocks(group);
     scan(group);
+    keep_checkpoint(group);
     use_helpers();
 
     INSIST(gaspi_proc_ping(partner, BLOCK));

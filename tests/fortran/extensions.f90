@@ -56,6 +56,7 @@ program extensions
   call blocks()
   call descriptions()
   call plans()
+  call checkpoints()
   call shrinking()
   call ok(gaspi_barrier(GASPI_GROUP_ALL, GASPI_BLOCK))
   call ok(gaspi_proc_term(GASPI_BLOCK))
@@ -370,6 +371,22 @@ contains
     end do
     call ok(gaspix_plan_delete(plan))
     call check(gaspix_plan_wait(plan, GASPI_TEST) == GASPI_ERROR)
+  end subroutine
+
+  subroutine checkpoints()
+    integer(c_long), target :: saved(2), loaded(3)
+    integer(gaspi_size_t) :: bytes
+    integer(gaspi_long) :: version
+    integer(gaspi_number_t) :: members
+    call begin('checkpoints')
+    saved = [10_c_long + me, 20_c_long + me]
+    call ok(gaspix_checkpoint_save('state' // c_null_char, c_loc(saved), 16_gaspi_size_t, &
+                                   7_gaspi_long, GASPI_GROUP_ALL, GASPI_BLOCK))
+    loaded = 0
+    bytes = 24
+    call ok(gaspix_checkpoint_load('state' // c_null_char, 2_gaspi_rank_t, c_loc(loaded), bytes, &
+                                   version, members, GASPI_GROUP_ALL, GASPI_BLOCK))
+    call check(all(loaded == [12, 22, 0]) .and. bytes == 16 .and. version == 7 .and. members == 3)
   end subroutine
 
   subroutine shrinking()

@@ -21,6 +21,7 @@ libsuite_la_SOURCES = \
 	tests/suite/cancellation.c \
 	tests/suite/catalogue.c \
 	tests/suite/chaos.c \
+	tests/suite/checkpoints.c \
 	tests/suite/counts.c \
 	tests/suite/descriptions.c \
 	tests/suite/disagreements.c \

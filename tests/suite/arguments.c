@@ -50,6 +50,7 @@ static struct arguments {
     gaspi_size_t block, blocks[2], places[2];
     gaspi_number_t room;
     unsigned inbox;
+    char name[4];
     gaspix_eq_t eq;
     gaspix_plan_t plan;
     gaspi_operation_type_t single, listing;
@@ -80,7 +81,8 @@ static const struct fault {
 #define BAD_FOR(only, field, value, code) {"a." #field, &a.field, sizeof a.field, value, code, only}
 #define BAD(field, value, code) BAD_FOR(NULL, field, value, code)
 #define ON_GROUP "plan_create group_commit group_shrink barrier allreduce allreduce_user " \
-    "segment_create segment_use broadcast allgather allgatherv alltoall alltoallv collective"
+    "segment_create segment_use broadcast allgather allgatherv alltoall alltoallv collective " \
+    "checkpoint_save checkpoint_load"
     // clang-format on
     BAD(rank, 2, GASPI_ERR_INV_RANK),
     BAD(rank, USHRT_MAX - 1, GASPI_ERR_INV_RANK),
@@ -158,6 +160,8 @@ static const struct fault {
     BAD(listing, UINT_MAX, GASPI_ERROR),
     BAD(listing, GASPI_OP_WRITE, GASPI_ERROR),
     BAD(block, 1UL << 63, GASPI_ERR_INV_SIZE),
+    BAD(name[0], 0, GASPI_ERROR),
+    BAD(name[1], '/', GASPI_ERROR),
     BAD(blocks[1], ULONG_MAX, GASPI_ERR_INV_SIZE),
     BAD(places[1], ULONG_MAX - 7, GASPI_ERR_INV_SIZE),
     BAD(inbox, 64, GASPI_ERR_INV_NUM),
@@ -171,7 +175,7 @@ static const struct fault {
     BAD(plan, 1, GASPI_ERROR),
     BAD(plan, ULONG_MAX, GASPI_ERROR),
     BAD(reducer, 0, GASPI_ERR_NULLPTR),
-    BAD(counter, 97, GASPI_ERROR),
+    BAD(counter, 101, GASPI_ERROR),
     BAD(counter, UINT_MAX, GASPI_ERROR),
     BAD_FOR("error_str", code, INT_MAX, GASPI_SUCCESS),
     BAD_FOR("error_str", code, UINT_MAX - 1, GASPI_SUCCESS),
@@ -398,6 +402,7 @@ static void *never_runs(void *argument)
 static void choose_sound_arguments(void)
 {
     sound = (struct arguments){.rank = 1,
+                               .name = "abc",
                                .new_id = 1,
                                .local_offset = {0, 8},
                                .remote_offset = {16, 24},

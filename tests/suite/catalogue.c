@@ -52,6 +52,7 @@ extern const struct test teardown_tests[];
 extern const struct test cancellation_tests[];
 extern const struct test failures_tests[];
 extern const struct test shrink_tests[];
+extern const struct test checkpoints_tests[];
 extern const struct test chaos_tests[];
 
 static const struct topic {
@@ -104,6 +105,7 @@ static const struct topic {
     {"cancellation", cancellation_tests},
     {"failures", failures_tests},
     {"shrink", shrink_tests},
+    {"checkpoints", checkpoints_tests},
     {"chaos", chaos_tests},
 };
 

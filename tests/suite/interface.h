@@ -123,6 +123,8 @@
     CALL(RUNNING, request_wait, a.queue, a.room, OUT, OUT, OUT, BLOCK) \
     \
     EXTENSION(RUNNING, group_shrink, a.group, OUT, (void *)&out, BLOCK) \
+    EXTENSION(RUNNING, checkpoint_save, P(a.name), OUT, a.block, 1, a.group, BLOCK) \
+    EXTENSION(RUNNING, checkpoint_load, P(a.name), 0, &out, OUT, NULL, NULL, a.group, BLOCK) \
     EXTENSION(RUNNING, eq_create, OUT) \
     EXTENSION(RUNNING, eq_delete, a.eq) \
     EXTENSION(RUNNING, queue_bind, a.queue, a.eq) \

@@ -54,7 +54,7 @@ START_TEST(counters_are_listed_and_read_zero)
     unsigned long value = 1;
     float milliseconds = 1;
     ck_assert_int_eq(gaspi_statistic_counter_max(&count), GASPI_SUCCESS);
-    ck_assert_uint_eq(count, 97);
+    ck_assert_uint_eq(count, 101);
     ck_assert_int_eq(gaspi_statistic_counter_info(17, &argument, &name, &text, &level),
                      GASPI_SUCCESS);
     ck_assert_str_eq(name, "TimeWaitingInGaspi");
