@@ -1,6 +1,6 @@
 noinst_PROGRAMS += examples/hash_table examples/hello examples/heat examples/histogram \
 	examples/recovery examples/transpose examples/work_sharing
-EXTRA_DIST += examples/example.h examples/plate.h examples/hybrid.sbatch
+EXTRA_DIST += examples/example.h examples/deaths.h examples/plate.h examples/hybrid.sbatch
 
 noinst_PROGRAMS += examples/graph_search
 examples_graph_search_LDADD = libGPI2.la

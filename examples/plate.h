@@ -107,15 +107,22 @@ static inline gaspi_notification_id_t halo_id(size_t step, enum side side)
     return (gaspi_notification_id_t)(step % 2 * SIDES + side);
 }
 
-static inline unsigned long solve_serially(size_t size, size_t steps)
+/* The whole plate at its start, in memory from malloc. */
+static inline struct tile new_plate(size_t size)
 {
     struct tile plate = strip_of(size, 0, 1);
     plate.cells = malloc(tile_bytes(&plate));
     if (!plate.cells) {
-        perror("heat: the serial run");
+        perror("heat: the whole plate");
         exit(EXIT_FAILURE);
     }
     set_start(&plate);
+    return plate;
+}
+
+static inline unsigned long solve_serially(size_t size, size_t steps)
+{
+    struct tile plate = new_plate(size);
     for (size_t step = 1; step <= steps; step++)
         compute(&plate, step, 1, plate.rows);
     unsigned long sum = checksum(&plate, steps);
