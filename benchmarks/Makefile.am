@@ -31,3 +31,7 @@ benchmarks_calls_LDFLAGS = -no-install
 noinst_PROGRAMS += benchmarks/plans
 benchmarks_plans_LDADD = libGPI2.la
 benchmarks_plans_LDFLAGS = -no-install
+
+noinst_PROGRAMS += benchmarks/checkpoint
+benchmarks_checkpoint_LDADD = libGPI2.la
+benchmarks_checkpoint_LDFLAGS = -no-install
