@@ -100,9 +100,11 @@ struct replica *replica_create(unsigned members, size_t size)
     replica->holders = 1;
     replica->places = calloc(members, sizeof *replica->places);
     /* The partner's part most likely has the same size, and a later move would split huge pages. */
-    if (!replica->places || !(replica_resize(replica, 2 * size) || replica_resize(replica, size)))
-        replica_drop(&replica);
-    return replica;
+    if (replica->places && (replica_resize(replica, 2 * size) || replica_resize(replica, size)))
+        return replica;
+    free(replica->places);
+    free(replica);
+    return NULL;
 }
 
 /* The kernel's copy to a partner pins each page. The advice covers the whole mapping, which realloc

@@ -43,11 +43,10 @@ static size_t restore(void)
     set_start(&strip);
     size_t step = 0, filled = 0, whole = size * row_bytes(&plate);
     char *rows = (char *)row_at(&plate, 0, 1);
-    gaspi_number_t members = 1;
-    for (gaspi_rank_t member = 0; member < members; member++) {
+    for (gaspi_number_t member = 0, members = 1; member < members; member++) {
         gaspi_size_t bytes = whole - filled;
-        gaspi_return_t status = gaspix_checkpoint_load("heat", member, rows + filled, &bytes, &step,
-                                                       &members, group, GASPI_BLOCK);
+        gaspi_return_t status = gaspix_checkpoint_load("heat", (gaspi_rank_t)member, rows + filled,
+                                                       &bytes, &step, &members, group, GASPI_BLOCK);
         if (status == GASPI_ERROR) /* there is none; or a rank has died, and the next call fails */
             return 0;
         require(status == GASPI_SUCCESS, "the checkpoint is of a larger plate");
@@ -110,9 +109,11 @@ static unsigned long attempt(void)
     }
     unsigned long sum = has_failed || place >= strips ? 0 : checksum(&strip, steps);
     TRY(gaspi_allreduce(&sum, &sum, 1, GASPI_OP_SUM, GASPI_TYPE_ULONG, group, GASPI_BLOCK));
+    /* That may succeed at some ranks only. NO_SUM is all ones, so the shrink spreads their sum. */
+    sum = shrink(has_failed ? NO_SUM : sum);
     MUST(gaspi_queue_purge(QUEUE, GASPI_BLOCK));
     gaspi_segment_delete(GRIDS); /* if the attempt has got that far */
-    return has_failed ? NO_SUM : sum;
+    return sum;
 }
 
 int main(int argc, char **argv)
@@ -127,13 +128,13 @@ int main(int argc, char **argv)
     require(size >= strips, "the plate has fewer rows than there are working ranks");
     fatal_step = step_of_death(argc, argv, 4, rank, ranks);
     plate = new_plate(size);
-    /* The last reduction may succeed at some ranks only. The shrink gives all their checksum. */
     unsigned long sum = shrink(NO_SUM);
-    for (gaspi_number_t before = ranks + 1U; sum == NO_SUM; sum = shrink(attempt())) {
+    for (gaspi_number_t before = ranks + 1U; sum == NO_SUM; sum = attempt()) {
         require(living_count < before, "a call has failed, but no rank is lost");
         require(living_count >= strips, "no spare rank is left");
         before = living_count;
     }
+    free(plate.cells);
     MUST(gaspi_proc_term(GASPI_BLOCK));
     return place == 0 ? judge(sum, size, steps) : EXIT_SUCCESS;
 }

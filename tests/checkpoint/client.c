@@ -65,8 +65,9 @@ static void save_until_killed(unsigned seed, bool kills_all)
             CHECK(pthread_create(&killer, NULL, kill_later, NULL) == 0);
         }
     }
-    while (kills_all)
-        pause();
+    if (kills_all)
+        for (;;)
+            pause();
     gaspi_group_t survivors;
     OK(gaspix_group_shrink(GASPI_GROUP_ALL, &survivors, NULL, GASPI_BLOCK));
     unsigned long loaded = load_all(survivors);

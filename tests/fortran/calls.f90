@@ -269,14 +269,14 @@ contains
     call begin('statistics')
     call ok(gaspi_pcontrol(c_null_ptr))
     call ok(gaspi_statistic_verbosity_level(1))
-    call gives_number(gaspi_statistic_counter_max(number), 97)
+    call gives_number(gaspi_statistic_counter_max(number), 101)
     argument = -1
     call gives_number(gaspi_statistic_counter_info(1, argument, name, description, number), 1)
     call check(argument == GASPI_STATISTIC_ARGUMENT_NONE)
     call check(text_at(name) == 'BytesRead')
     call check(index(text_at(description), 'reads') > 0)
     call ok(gaspi_statistic_counter_reset(1))
-    call check(gaspi_statistic_counter_reset(97) == GASPI_ERROR)
+    call check(gaspi_statistic_counter_reset(101) == GASPI_ERROR)
     call gives_bytes(gaspi_statistic_counter_get(1, 0, bytes), 0)
     milliseconds = -1
     call ok(gaspi_statistic_counter_get_f(14, 0, milliseconds))
