@@ -1,6 +1,7 @@
 /* Does what its arguments say, in their order, and prints the results.
  *
  *     save=VERSION   load   unit=BYTES   limit=BYTES (of rank 1's files)
+ *     spare=RANK kills all other ranks, and then loads.
  *     kill-rank=SEED and kill-job=SEED save on and on, until SIGKILL comes at a random moment. */
 #include <pthread.h>
 #include <signal.h>
@@ -76,6 +77,18 @@ static void save_until_killed(unsigned seed, bool kills_all)
     OK(gaspi_barrier(survivors, GASPI_BLOCK));
 }
 
+static void load_as_last_survivor(unsigned long spared)
+{
+    (void)gaspi_barrier(GASPI_GROUP_ALL, GASPI_BLOCK); /* a death may fail it */
+    if (me != spared)
+        kill(getpid(), SIGKILL);
+    gaspi_group_t alone;
+    OK(gaspi_group_create(&alone));
+    OK(gaspi_group_add(alone, me));
+    OK(gaspi_group_commit(alone, GASPI_BLOCK));
+    report("loaded", load_all(alone));
+}
+
 static bool is(const char *argument, const char *command)
 {
     return strncmp(argument, command, strlen(command)) == 0;
@@ -93,6 +106,8 @@ int main(int argc, char **argv)
             report(status == GASPI_SUCCESS ? "saved" : "failed", number);
         } else if (is(argv[i], "load")) {
             report("loaded", load_all(GASPI_GROUP_ALL));
+        } else if (is(argv[i], "spare=")) {
+            load_as_last_survivor(number);
         } else if (is(argv[i], "unit=")) {
             unit = number;
         } else if (is(argv[i], "limit=")) {
