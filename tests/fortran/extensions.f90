@@ -57,6 +57,7 @@ program extensions
   call descriptions()
   call plans()
   call file_segments()
+  call checkpoints()
   call shrinking()
   call ok(gaspi_barrier(GASPI_GROUP_ALL, GASPI_BLOCK))
   call ok(gaspi_proc_term(GASPI_BLOCK))
@@ -397,6 +398,22 @@ contains
     close (file, status='delete')
     call check(stored == 70 + me)
     call ok(gaspi_segment_delete(filed))
+  end subroutine
+
+  subroutine checkpoints()
+    integer(c_long), target :: saved(2), loaded(3)
+    integer(gaspi_size_t) :: bytes
+    integer(gaspi_long) :: version
+    integer(gaspi_number_t) :: members
+    call begin('checkpoints')
+    saved = [10_c_long + me, 20_c_long + me]
+    call ok(gaspix_checkpoint_save('state' // c_null_char, c_loc(saved), 16_gaspi_size_t, &
+                                   7_gaspi_long, GASPI_GROUP_ALL, GASPI_BLOCK))
+    loaded = 0
+    bytes = 24
+    call ok(gaspix_checkpoint_load('state' // c_null_char, 2_gaspi_rank_t, c_loc(loaded), bytes, &
+                                   version, members, GASPI_GROUP_ALL, GASPI_BLOCK))
+    call check(all(loaded == [12, 22, 0]) .and. bytes == 16 .and. version == 7 .and. members == 3)
   end subroutine
 
   subroutine shrinking()
