@@ -74,6 +74,7 @@ include include/Makefile.am
 include common/Makefile.am
 include lib/util/Makefile.am
 include lib/state/Makefile.am
+include lib/gpu/Makefile.am
 include lib/progress/Makefile.am
 include lib/socket/Makefile.am
 include lib/seam/Makefile.am

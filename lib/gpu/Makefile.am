@@ -1,0 +1,2 @@
+libruntime_la_SOURCES += \
+	lib/gpu/gpu.h
