@@ -5,8 +5,8 @@
  * disables cancellation, relaxes stream capture, and restores all three. One thread at a time uses
  * a stream or an event. The CPU must never touch a GPU's memory.
  */
-#ifndef LIB_GPU_GPU_H
-#define LIB_GPU_GPU_H
+#ifndef FARSIDE_GPU_H
+#define FARSIDE_GPU_H
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -14,22 +14,22 @@
 #include <stdint.h>
 
 enum gpu_result {
-	GPU_OK,
-	GPU_PENDING,     /* Only from gpu_event_query. */
-	GPU_UNSUPPORTED, /* No such GPU, or not for this memory. Prints nothing: take another path. */
-	GPU_INVALID,     /* A bad argument. Prints nothing. */
-	GPU_FULL,        /* Has printed one line. */
-	GPU_FAILED,      /* A fault, or the GPU has gone. The first on each device prints one line. */
+    GPU_OK,
+    GPU_PENDING,     /* Only from gpu_event_query. */
+    GPU_UNSUPPORTED, /* No such GPU, or not for this memory. Prints nothing: take another path. */
+    GPU_INVALID,     /* A bad argument. Prints nothing. */
+    GPU_FULL,        /* Has printed one line. */
+    GPU_FAILED,      /* A fault, or the GPU has gone. The first on each device prints one line. */
 };
 
 enum gpu_vendor { GPU_NO_VENDOR, GPU_CUDA, GPU_HIP };
 
 enum gpu_allocation {
-	GPU_HOST_MEMORY, /* Also from cudaMallocHost. */
-	GPU_PLAIN,       /* cudaMalloc */
-	GPU_VMM,         /* cuMemCreate */
-	GPU_POOL,        /* cudaMallocAsync */
-	GPU_MANAGED,     /* cudaMallocManaged */
+    GPU_HOST_MEMORY, /* Also from cudaMallocHost. */
+    GPU_PLAIN,       /* cudaMalloc */
+    GPU_VMM,         /* cuMemCreate */
+    GPU_POOL,        /* cudaMallocAsync */
+    GPU_MANAGED,     /* cudaMallocManaged */
 };
 
 #define GPU_UUID_SIZE 16
@@ -38,39 +38,39 @@ enum gpu_allocation {
 
 /* A value that needs no release. It means nothing to another process. */
 struct gpu_device {
-	enum gpu_vendor vendor;
-	int ordinal;
-	void *context; /* NULL for HIP. */
+    enum gpu_vendor vendor;
+    int ordinal;
+    void *context; /* NULL for HIP. */
 };
 
 /* All zeros for host memory. */
 struct gpu_memory {
-	struct gpu_device device;
-	enum gpu_allocation allocation;
-	char *base; /* Of the whole allocation. */
-	size_t size;
-	bool rdma_capable; /* Whether this kind of allocation can be given to a card at all. */
+    struct gpu_device device;
+    enum gpu_allocation allocation;
+    char *base; /* Of the whole allocation. */
+    size_t size;
+    bool rdma_capable; /* Whether this kind of allocation can be given to a card at all. */
 };
 
 static inline bool gpu_same_device(const struct gpu_device *a, const struct gpu_device *b)
 {
-	return a->vendor == b->vendor && a->ordinal == b->ordinal && a->context == b->context;
+    return a->vendor == b->vendor && a->ordinal == b->ordinal && a->context == b->context;
 }
 
 /* Devices */
 
 struct gpu_info {
-	enum gpu_vendor vendor;
-	int ordinal;
-	char name[GPU_NAME_SIZE];
-	char bus_id[GPU_BUS_ID_SIZE]; /* As "0000:3b:00.0", in lower case. */
-	uint8_t uuid[GPU_UUID_SIZE];  /* The same in all processes, unlike the ordinal. */
-	size_t memory_size;
-	bool ipc;
-	bool dmabuf;
-	bool peer_memory; /* Worth a try: only registering shows whether the kernel module is there. */
-	bool needs_flush; /* A card's writes can reach the GPU after a later write to host memory. */
-	bool has_flush;   /* With needs_flush but without this, no card may write to the GPU. */
+    enum gpu_vendor vendor;
+    int ordinal;
+    char name[GPU_NAME_SIZE];
+    char bus_id[GPU_BUS_ID_SIZE]; /* As "0000:3b:00.0", in lower case. */
+    uint8_t uuid[GPU_UUID_SIZE];  /* The same in all processes, unlike the ordinal. */
+    size_t memory_size;
+    bool ipc;
+    bool dmabuf;
+    bool peer_memory; /* Worth a try: only registering shows whether the kernel module is there. */
+    bool needs_flush; /* A card's writes can reach the GPU after a later write to host memory. */
+    bool has_flush;   /* With needs_flush but without this, no card may write to the GPU. */
 };
 
 /* Loads the drivers, and creates no context. Fills in at most `room`, and returns how many. */
@@ -78,10 +78,14 @@ size_t gpu_list(struct gpu_info *list, size_t room);
 enum gpu_result gpu_describe(const struct gpu_device *device, struct gpu_info *info);
 /* Loads the drivers. A thread without a current device has the first, as in CUDA's runtime. */
 enum gpu_result gpu_current_device(struct gpu_device *device);
-/* Loads and initialises nothing. False unless the program has made a device current. */
+/* Loads no driver. False unless the thread has a current device, as it always has under HIP. */
 bool gpu_current_bus_id(char bus_id[GPU_BUS_ID_SIZE]);
-/* "CUDA" or "HIP". */
-const char *gpu_vendor_name(enum gpu_vendor vendor);
+
+static inline const char *gpu_vendor_name(enum gpu_vendor vendor)
+{
+    return vendor == GPU_HIP ? "HIP" : "CUDA";
+}
+
 /* For messages: "device memory", "managed memory" and so on. */
 const char *gpu_allocation_name(enum gpu_allocation allocation);
 
@@ -89,8 +93,8 @@ const char *gpu_allocation_name(enum gpu_allocation allocation);
 
 /*
  * Says what kind of memory a range is, and makes the program's own copies to it synchronous.
- * GPU_INVALID if the range leaves its GPU allocation. Loads no driver, but asks the dynamic linker
- * for one, which takes microseconds: ask gpu_in_use first where that matters.
+ * GPU_INVALID if the range leaves its GPU allocation. Loads no driver: a process that has none
+ * has only host memory.
  */
 enum gpu_result gpu_classify(const void *address, size_t size, struct gpu_memory *memory);
 /* Whether the process has loaded a driver. Makes no system call unless it has loaded a library. */
@@ -108,13 +112,13 @@ void gpu_pinned_free(const struct gpu_device *device, void *buffer);
 /* Copies */
 
 struct gpu_stream {
-	struct gpu_device device;
-	void *handle;
+    struct gpu_device device;
+    void *handle;
 };
 
 struct gpu_event {
-	struct gpu_device device;
-	void *handle;
+    struct gpu_device device;
+    void *handle;
 };
 
 /* A stream's copies run in order, and wait for no kernel. Destroying takes a zeroed one too. */
@@ -143,16 +147,16 @@ enum gpu_result gpu_event_query(const struct gpu_event *event);
 
 /* Has no padding and no pointer, and names an address for another process of this host. */
 struct gpu_ipc_handle {
-	uint8_t opaque[64];
-	uint8_t uuid[GPU_UUID_SIZE];
-	uint64_t offset; /* Of the address in its allocation. */
-	uint64_t vendor;
+    uint8_t opaque[64];
+    uint8_t uuid[GPU_UUID_SIZE];
+    uint64_t offset; /* Of the address in its allocation. */
+    uint64_t vendor;
 };
 
 struct gpu_ipc_mapping {
-	struct gpu_device device;
-	char *base;
-	char *address; /* What was exported. */
+    struct gpu_device device;
+    char *base;
+    char *address; /* What was exported. */
 };
 
 /* GPU_UNSUPPORTED for all but GPU_PLAIN. The handle needs no release. */
@@ -171,9 +175,9 @@ void gpu_ipc_close(struct gpu_ipc_mapping *mapping);
 /* Cards */
 
 struct gpu_dmabuf {
-	int fd;          /* The caller closes it. */
-	uint64_t offset; /* Of the address in the dma-buf, which starts at a host page. */
-	size_t size;     /* Of the dma-buf, in whole host pages. */
+    int fd;          /* The caller closes it. */
+    uint64_t offset; /* Of the address in the dma-buf, which starts at a host page. */
+    size_t size;     /* Of the dma-buf, in whole host pages. */
 };
 
 enum gpu_result gpu_dmabuf_export(const struct gpu_memory *memory, const void *address, size_t size,
@@ -183,7 +187,8 @@ bool gpu_peer_memory_possible(const struct gpu_memory *memory);
 
 /*
  * Call this before a card may write to the device's memory. From then on gpu_flush_writes covers
- * the device, if it needs that. GPU_UNSUPPORTED if it needs a flush and has none. Calls are counted.
+ * the device, if it needs that. GPU_UNSUPPORTED if it needs a flush and has none. Calls are
+ * counted.
  */
 enum gpu_result gpu_flush_enrol(const struct gpu_device *device);
 void gpu_flush_withdraw(const struct gpu_device *device);
@@ -192,11 +197,12 @@ extern atomic_uint gpu_devices_to_flush;
 
 static inline bool gpu_flush_needed(void)
 {
-	/* Relaxed: enrolment precedes the registration whose key the writer had to learn. */
-	return atomic_load_explicit(&gpu_devices_to_flush, memory_order_relaxed) != 0;
+    /* Relaxed: enrolment precedes the registration whose key the writer had to learn. */
+    return atomic_load_explicit(&gpu_devices_to_flush, memory_order_relaxed) != 0;
 }
 
-/* Blocks until what cards have written to enrolled devices is visible to later kernels and copies. */
+/* Blocks until what cards have written to enrolled devices is visible to later kernels and copies.
+ */
 enum gpu_result gpu_flush_writes(void);
 
 #endif
