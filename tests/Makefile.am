@@ -12,6 +12,7 @@ include tests/transports/verbs/Makefile.am
 include tests/transports/checker/Makefile.am
 include tests/transports/ofi/Makefile.am
 include tests/transports/ofi/shim/Makefile.am
+include tests/gpu/Makefile.am
 include tests/cluster/Makefile.am
 include tests/fuzz/Makefile.am
 include tests/models/Makefile.am

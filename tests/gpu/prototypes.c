@@ -1,0 +1,94 @@
+/* Compiles only if lib/gpu/cuda_api.h and device_memory.h agree with the toolkit's cuda.h. */
+#if __has_include(<cuda.h>)
+#include "lib/gpu/cuda_api.h"
+#include "tests/gpu/device_memory.h"
+
+#include <cuda.h>
+
+#define SAME(ours, theirs) _Static_assert((long)(ours) == (long)(theirs), #ours " is " #theirs)
+#define SAME_PLACE(ours, member, theirs, their_member)                                             \
+    SAME(offsetof(struct ours, member), offsetof(theirs, their_member))
+
+SAME(DRIVER_INVALID_VALUE, CUDA_ERROR_INVALID_VALUE);
+SAME(DRIVER_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY);
+SAME(DRIVER_NOT_INITIALIZED, CUDA_ERROR_NOT_INITIALIZED);
+SAME(DRIVER_DEINITIALIZED, CUDA_ERROR_DEINITIALIZED);
+SAME(DRIVER_STUB_LIBRARY, CUDA_ERROR_STUB_LIBRARY);
+SAME(DRIVER_NO_DEVICE, CUDA_ERROR_NO_DEVICE);
+SAME(DRIVER_INVALID_DEVICE, CUDA_ERROR_INVALID_DEVICE);
+SAME(DRIVER_INVALID_CONTEXT, CUDA_ERROR_INVALID_CONTEXT);
+SAME(DRIVER_ECC_UNCORRECTABLE, CUDA_ERROR_ECC_UNCORRECTABLE);
+SAME(DRIVER_INVALID_HANDLE, CUDA_ERROR_INVALID_HANDLE);
+SAME(DRIVER_NOT_READY, CUDA_ERROR_NOT_READY);
+SAME(DRIVER_ILLEGAL_ADDRESS, CUDA_ERROR_ILLEGAL_ADDRESS);
+SAME(DRIVER_LAUNCH_FAILED, CUDA_ERROR_LAUNCH_FAILED);
+SAME(DRIVER_NOT_SUPPORTED, CUDA_ERROR_NOT_SUPPORTED);
+SAME(DRIVER_UNKNOWN, CUDA_ERROR_UNKNOWN);
+SAME(DRIVER_CAPTURE_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED);
+SAME(DRIVER_STREAM_NON_BLOCKING, CU_STREAM_NON_BLOCKING);
+SAME(DRIVER_EVENT_DISABLE_TIMING, CU_EVENT_DISABLE_TIMING);
+SAME(DRIVER_HOST_PORTABLE, CU_MEMHOSTALLOC_PORTABLE);
+SAME(DRIVER_IPC_LAZY_PEER_ACCESS, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+SAME(DRIVER_HANDLE_DMABUF, CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD);
+SAME(CUDA_POINTER_CONTEXT, CU_POINTER_ATTRIBUTE_CONTEXT);
+SAME(CUDA_POINTER_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_MEMORY_TYPE);
+SAME(CUDA_POINTER_SYNC_MEMOPS, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
+SAME(CUDA_POINTER_IS_MANAGED, CU_POINTER_ATTRIBUTE_IS_MANAGED);
+SAME(CUDA_POINTER_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+SAME(CUDA_POINTER_IS_IPC_CAPABLE, CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE);
+SAME(CUDA_POINTER_RANGE_START, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR);
+SAME(CUDA_POINTER_RANGE_SIZE, CU_POINTER_ATTRIBUTE_RANGE_SIZE);
+SAME(CUDA_POINTER_IS_RDMA_CAPABLE, CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE);
+SAME(CUDA_POINTER_POOL, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE);
+SAME(CUDA_MEMORY_HOST, CU_MEMORYTYPE_HOST);
+SAME(CUDA_MEMORY_DEVICE, CU_MEMORYTYPE_DEVICE);
+SAME(CUDA_MEMORY_UNIFIED, CU_MEMORYTYPE_UNIFIED);
+SAME(CUDA_DEVICE_UNIFIED_ADDRESSING, CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING);
+SAME(CUDA_DEVICE_RDMA, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED);
+SAME(CUDA_DEVICE_FLUSH_OPTIONS, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS);
+SAME(CUDA_DEVICE_WRITES_ORDERING, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING);
+SAME(CUDA_DEVICE_DMABUF, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED);
+SAME(CUDA_CONTEXT_SYNC_MEMOPS, CU_CTX_SYNC_MEMOPS);
+SAME(CUDA_FLUSH_BY_HOST, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST);
+SAME(CUDA_FLUSH_CURRENT_CONTEXT, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX);
+SAME(CUDA_FLUSH_TO_OWNER, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER);
+SAME(CUDA_ORDERED_FOR_OWNER, CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER);
+
+SAME(sizeof(struct driver_ipc_handle), sizeof(CUipcMemHandle));
+SAME(sizeof(struct driver_uuid), sizeof(CUuuid));
+SAME(sizeof(struct cuda_copy_2d), sizeof(CUDA_MEMCPY2D));
+SAME(sizeof(struct device_vmm_properties), sizeof(CUmemAllocationProp));
+SAME(sizeof(struct device_vmm_access), sizeof(CUmemAccessDesc));
+SAME_PLACE(cuda_copy_2d, from.x, CUDA_MEMCPY2D, srcXInBytes);
+SAME_PLACE(cuda_copy_2d, from.y, CUDA_MEMCPY2D, srcY);
+SAME_PLACE(cuda_copy_2d, from.memory_type, CUDA_MEMCPY2D, srcMemoryType);
+SAME_PLACE(cuda_copy_2d, from.address, CUDA_MEMCPY2D, srcDevice);
+SAME_PLACE(cuda_copy_2d, from.pitch, CUDA_MEMCPY2D, srcPitch);
+SAME_PLACE(cuda_copy_2d, to.x, CUDA_MEMCPY2D, dstXInBytes);
+SAME_PLACE(cuda_copy_2d, to.y, CUDA_MEMCPY2D, dstY);
+SAME_PLACE(cuda_copy_2d, to.memory_type, CUDA_MEMCPY2D, dstMemoryType);
+SAME_PLACE(cuda_copy_2d, to.address, CUDA_MEMCPY2D, dstDevice);
+SAME_PLACE(cuda_copy_2d, to.pitch, CUDA_MEMCPY2D, dstPitch);
+SAME_PLACE(cuda_copy_2d, width, CUDA_MEMCPY2D, WidthInBytes);
+SAME_PLACE(cuda_copy_2d, height, CUDA_MEMCPY2D, Height);
+SAME_PLACE(device_vmm_properties, ordinal, CUmemAllocationProp, location.id);
+SAME_PLACE(device_vmm_properties, rdma_capable, CUmemAllocationProp,
+           allocFlags.gpuDirectRDMACapable);
+
+/* The layouts agree, so the prototypes may take the toolkit's structures for ours. */
+#define driver_ipc_handle CUipcMemHandle_st
+#define driver_uuid CUuuid_st
+#define cuda_copy_2d CUDA_MEMCPY2D_st
+
+/* cuda.h makes each plain name a macro for the current symbol. */
+#define EXPANDED(name) #name
+// NOLINTBEGIN(bugprone-macro-parentheses): `parameters` is part of a type
+#define COMPARE(name, suffix, parameters)                                                          \
+    _Static_assert(__builtin_types_compatible_p(__typeof__(name##suffix), unsigned parameters),    \
+                   #name " has our prototype");                                                    \
+    _Static_assert(CUDA_VERSION < 13000 || __builtin_strcmp(EXPANDED(name), #name #suffix) == 0,   \
+                   #name " has our suffix");
+// NOLINTEND(bugprone-macro-parentheses)
+CUDA_FUNCTIONS(COMPARE)
+CUDA_OPTIONAL_FUNCTIONS(COMPARE)
+#endif
