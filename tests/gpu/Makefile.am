@@ -28,3 +28,8 @@ tests_gpu_hip_libamdhip64_la_LDFLAGS = $(stand_in_flags) -version-info 6
 
 TESTS += tests/gpu/prototypes.test
 EXTRA_DIST += tests/gpu/prototypes.test tests/gpu/prototypes.c
+
+check_PROGRAMS += tests/gpu/self
+tests_gpu_self_LDADD = libruntime.la
+TESTS += tests/gpu/self.test
+EXTRA_DIST += tests/gpu/self.test
