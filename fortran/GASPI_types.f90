@@ -97,6 +97,7 @@ module GASPI_types
   enum, bind(C) ! gaspi_alloc_t
     enumerator :: GASPI_MEM_UNINITIALIZED = 0
     enumerator :: GASPI_MEM_INITIALIZED = 1
+    enumerator :: GASPIX_MEM_GPU = 256
     enumerator :: GASPI_ALLOC_DEFAULT = 0
   end enum
 

@@ -109,6 +109,7 @@ typedef enum {
 typedef enum {
     GASPI_MEM_UNINITIALIZED = 0,
     GASPI_MEM_INITIALIZED = 1, /* all zeros */
+    GASPIX_MEM_GPU = 256,      /* all zeros, on the calling thread's current GPU */
     GASPI_ALLOC_DEFAULT = 0
 } gaspi_alloc_t;
 

@@ -30,9 +30,18 @@ static gaspi_return_t check_bound(const void *memory, size_t size)
     return GASPI_ERROR;
 }
 
+/* The driver has vouched for it. */
+static gaspi_return_t check_gpu(const void *memory, size_t size)
+{
+    (void)memory;
+    (void)size;
+    return GASPI_SUCCESS;
+}
+
 const struct memory_kind memory_kinds[MEMORY_TYPES] = {
     [MEMORY_OWNED] = {.check = check_owned, .is_in_file = true},
     [MEMORY_BOUND] = {.check = check_bound, .is_lent = true},
+    [MEMORY_GPU] = {.check = check_gpu, .is_lent = true, .is_on_gpu = true},
 };
 
 struct segment_layout segment_layout(const struct descriptor *descriptor)

@@ -10,7 +10,7 @@ enum { TRANSPORT_MAX = 4 };
 /* The transport index of this rank's own segments, which are always mapped. */
 enum { OWN_INDEX = TRANSPORT_MAX };
 
-enum memory_type { MEMORY_OWNED, MEMORY_BOUND, MEMORY_TYPES };
+enum memory_type { MEMORY_OWNED, MEMORY_BOUND, MEMORY_GPU, MEMORY_TYPES };
 
 /* What differs between kinds of memory. */
 struct memory_kind {
@@ -21,6 +21,8 @@ struct memory_kind {
     bool is_in_file;
     /* It is the caller's, who may free it as soon as the segment's deletion returns. */
     bool is_lent;
+    /* The CPU must not touch the data; "GPU memory" in transport.h has the rules. */
+    bool is_on_gpu;
 };
 
 extern const struct memory_kind memory_kinds[MEMORY_TYPES];
@@ -31,6 +33,7 @@ enum segment_flag {
     SEGMENT_NO_CPU_ATOMICS = 2,
     /* Only in a remote segment: it replaces an unmapped one, whose atomics may still be open. */
     SEGMENT_MAPPED_LATE = 4,
+    SEGMENT_DIRECT = 8, /* GPU memory that the owner's NIC reaches */
 };
 
 /* What a rank tells others about a segment. It has no transport's key: those are fetched on first
@@ -61,6 +64,9 @@ struct region {
     bool has_silent_notifications; /* set by `register_region`: a NIC sets them, and wakes nobody */
     bool is_pinned;                /* likewise: its pages can no longer be merged */
     bool is_window; /* any memory, for the time of one transfer; see CAN_USE_WINDOWS */
+    struct gpu_memory *gpu; /* NULL for host memory; it outlasts the deregistration */
+    /* Set by `register_region` if its NIC cannot reach that: why, and a remedy. It is never freed. */
+    const char *staging_cause;
 };
 
 /* A peer's segment, attached on first use. A transport may embed it in a larger structure. */

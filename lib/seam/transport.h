@@ -2,7 +2,15 @@
  *
  * A transport moves bytes. The core has checked every argument before it calls one, and keeps the
  * queue accounting, the timeouts and the state vector. No operation waits for a peer: what cannot
- * go out now is kept, and goes out with no further call by the program. */
+ * go out now is kept, and goes out with no further call by the program.
+ *
+ * GPU memory. `register_region` succeeds for a region with `gpu` whether or not the NIC can reach
+ * its data, and sets SEGMENT_DIRECT or `staging_cause`; a transport without a NIC sets neither. The
+ * notifications are host memory, and any request may set them. A transport gets a transfer with GPU
+ * memory at either end only if each such end has SEGMENT_DIRECT. It then comes through `post`, as
+ * OPCODE_WRITE or OPCODE_READ without a notification, and the CPU must not touch its data at either
+ * end. No command and no atomic names GPU memory. Flushing the NIC's writes within the GPU is the
+ * core's job. */
 #ifndef FARSIDE_TRANSPORT_H
 #define FARSIDE_TRANSPORT_H
 
