@@ -13,6 +13,8 @@ libruntime_la_SOURCES += \
 	lib/coll/calls/entry.h \
 	lib/coll/calls/general.c \
 	lib/coll/calls/general.h \
+	lib/coll/calls/mirror.c \
+	lib/coll/calls/mirror.h \
 	lib/coll/calls/persistent.c \
 	lib/coll/calls/persistent.h \
 	lib/coll/calls/buffer_layout.c \

@@ -130,6 +130,7 @@ struct collective {
     struct scratch workspace;                    /* for the phases */
     struct scratch copies;                       /* of the program's buffers */
     struct scratch arrays;                       /* of sizes and offsets */
+    struct scratch mirrors;                      /* of buffers on a GPU */
     uint64_t call_hash; /* of the arguments that a call must repeat to continue it */
     bool uses_copy;
 

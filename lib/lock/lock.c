@@ -84,8 +84,10 @@ static ALWAYS_INLINE gaspi_return_t locate(gaspi_segment_id_t segment, size_t of
         forget(claim);
     if (status != GASPI_SUCCESS)
         return status;
-    if ((status = lock_check_place(&remote->descriptor, offset)))
-        return refuse_range(status, segment, rank, offset, GASPIX_LOCK_SIZE, remote->size);
+    if ((status = lock_check_place(&remote->descriptor, offset))) {
+        remote_segment_explain_place(status, remote, offset, GASPIX_LOCK_SIZE);
+        return status;
+    }
     *lock = (struct located_lock){mapped_word(remote, offset), remote->descriptor.generation,
                                   remote->transport_index, is_stale ? NULL : claim, is_stale};
     return GASPI_SUCCESS;

@@ -35,6 +35,8 @@ static struct list lock_queues;
 gaspi_return_t lock_check_place(const struct descriptor *descriptor, size_t offset)
 {
     size_t address = descriptor->address + offset;
+    if (UNLIKELY(descriptor_is_on_gpu(descriptor)))
+        return GASPI_ERR_INV_SEG;
     if (offset < descriptor->size &&
         (address % sizeof(uint64_t) || (offset % GASPIX_LOCK_SIZE && address % GASPIX_LOCK_SIZE)))
         return GASPI_ERR_UNALIGN_OFF;

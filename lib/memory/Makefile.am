@@ -3,6 +3,12 @@ libruntime_la_SOURCES += \
 	lib/memory/annotations.h \
 	lib/memory/attachment.c \
 	lib/memory/attachment.h \
+	lib/memory/copier.c \
+	lib/memory/copier.h \
+	lib/memory/gpu_export.c \
+	lib/memory/gpu_export.h \
+	lib/memory/gpu_import.c \
+	lib/memory/gpu_import.h \
 	lib/memory/huge_pages.c \
 	lib/memory/huge_pages.h \
 	lib/memory/region.c \

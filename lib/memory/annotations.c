@@ -50,7 +50,7 @@ static void show_arrivals(const struct region *region)
             continue;
         size_t offset = entry / ARRIVAL_SIZES;
         size_t size = entry % ARRIVAL_SIZES;
-        if (shows_arrivals && range_fits(offset, size, region->size))
+        if (shows_arrivals && range_fits(offset, size, region->host_size))
             tsan_note_transfer(OTHER_RANKS,
                                (struct tsan_access){region->data + offset, size, true, NULL});
         entries[i] = 0;
@@ -62,7 +62,7 @@ static void define_segments(gaspi_segment_id_t id)
 {
     const struct region *region = region_find(id);
     if (region)
-        memcheck_define(region->data, region->size);
+        memcheck_define(region->data, region->host_size);
     for (gaspi_rank_t rank = 0; rank < runtime.job.rank_count; rank++) {
         const struct remote_segment *remote = remote_segment_find(id, rank);
         if (remote && remote->data && rank != runtime.job.rank)
@@ -135,13 +135,14 @@ static void visit_local_ranges(const struct request *request, visit_fn *visit)
 {
     for (unsigned i = 0; i < request->count; i++) {
         const struct transfer *transfer = &request->transfers[i];
-        visit(transfer->local->data + transfer->local_offset, transfer->size,
-              request->opcode == OPCODE_READ);
+        if (!transfer->local->gpu)
+            visit(transfer->local->data + transfer->local_offset, transfer->size,
+                  request->opcode == OPCODE_READ);
     }
     const struct command *command = request->opcode == OPCODE_COMMAND ? request->command : NULL;
-    if (command && command->source_region)
+    if (command && command->source_region && !command->source_region->gpu)
         visit_place(&command->source, &command->shape, false, visit);
-    if (command && command->result_region)
+    if (command && command->result_region && !command->result_region->gpu)
         visit_place(&command->result, &command->shape, true, visit);
 }
 

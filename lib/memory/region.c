@@ -10,6 +10,8 @@
 #include "common/fd.h"
 #include "common/log.h"
 #include "common/shortage.h"
+#include "lib/memory/copier.h"
+#include "lib/memory/gpu_export.h"
 #include "lib/net/route.h"
 #include "lib/progress/pending.h"
 #include "lib/state/runtime.h"
@@ -19,8 +21,10 @@ struct segment {
     char *mapping;
     struct segment_layout layout;
     _Atomic unsigned holders; /* the table or the deregistration, and blocked calls */
-    _Atomic unsigned loans;
-    unsigned transports; /* a bit for each transport with which it is registered */
+    _Atomic unsigned loans, users;
+    struct gpu_memory gpu;
+    bool owns_gpu_memory, is_enrolled; /* the latter with gpu_flush_enrol */
+    unsigned transports;               /* a bit for each transport with which it is registered */
     struct pending_op deregistration;
     struct segment *next_served;
     _Atomic unsigned char registered[]; /* a bit per rank */
@@ -53,11 +57,22 @@ static void discard_pages(const struct segment *segment)
     shared_discard(segment->mapping + kept_end, layout->trailer_offset - kept_end);
 }
 
+/* Once no peer and no copy can touch the data. */
+static void release_gpu(struct segment *segment)
+{
+    if (segment->is_enrolled)
+        gpu_flush_withdraw(&segment->gpu.device);
+    if (segment->owns_gpu_memory)
+        gpu_free(&segment->gpu);
+    segment->is_enrolled = segment->owns_gpu_memory = false;
+}
+
 void region_drop(struct region *region)
 {
     struct segment *segment = segment_of(region);
     if (--segment->holders)
         return;
+    release_gpu(segment);
     if (region->notifications->is_deleted && routes.shares_memory)
         discard_pages(segment);
     if (region->is_window) {
@@ -90,7 +105,7 @@ struct region *region_hold_around(const void *start, size_t size)
     rcu_read_lock();
     for (unsigned id = 0; !found && id < config.segment_max; id++) {
         struct region *region = region_find((gaspi_segment_id_t)id);
-        if (region && region_contains(region, start, size))
+        if (region && region_contains(region, start, size) && !region->gpu)
             segment_of(found = region)->holders++;
     }
     rcu_read_unlock();
@@ -151,6 +166,59 @@ struct region *region_hold_served(gaspi_segment_id_t id, uint32_t generation)
     return region;
 }
 
+void region_begin_use(struct region *region)
+{
+    segment_of(region)->holders++;
+    segment_of(region)->users++;
+}
+
+struct region *region_use_served(gaspi_segment_id_t id, uint32_t generation)
+{
+    pthread_mutex_lock(&served_lock);
+    struct region *region = find_served(id, generation);
+    if (region && region->is_window) /* its memory may go at any time */
+        region = NULL;
+    if (region)
+        region_begin_use(region);
+    pthread_mutex_unlock(&served_lock);
+    return region;
+}
+
+void region_end_use(struct region *region)
+{
+    if (!--segment_of(region)->users && region->notifications->is_deleted)
+        pending_hurry();
+    region_drop(region);
+}
+
+gaspi_return_t region_store(const struct region *region, size_t offset, const void *from,
+                            size_t size)
+{
+    if (region->gpu)
+        return copy_to_gpu(&region->gpu->device, region->data + offset, from, size);
+    memcpy(region->data + offset, from, size);
+    return GASPI_SUCCESS;
+}
+
+gaspi_return_t region_load(const struct region *region, size_t offset, void *to, size_t size)
+{
+    if (region->gpu)
+        return copy_from_gpu(&region->gpu->device, to, region->data + offset, size);
+    memcpy(to, region->data + offset, size);
+    return GASPI_SUCCESS;
+}
+
+bool region_find_ipc_handle(gaspi_segment_id_t id, uint32_t generation,
+                            struct gpu_ipc_handle *handle)
+{
+    struct region *region = region_use_served(id, generation);
+    if (!region)
+        return false;
+    bool is_found = region->gpu && gpu_ipc_export(region->gpu, region->data, handle) == GPU_OK;
+    region_end_use(region);
+    return is_found;
+}
+
 bool region_visit(gaspi_segment_id_t id, uint32_t generation,
                   void (*use)(struct region *region, void *context), void *context)
 {
@@ -165,6 +233,9 @@ bool region_visit(gaspi_segment_id_t id, uint32_t generation,
 static bool deregister(struct pending_op *op)
 {
     struct segment *segment = CONTAINER_OF(op, struct segment, deregistration);
+    if (segment->users ||
+        (segment->region.gpu && !gpu_exports_recall(segment->region.descriptor.generation)))
+        return false;
     for (unsigned index = 0; index < TRANSPORT_MAX; index++) {
         struct transport *transport = routes.open[index];
         if ((segment->transports >> index & 1) &&
@@ -218,7 +289,7 @@ static struct segment *allocate(gaspi_segment_id_t id, enum memory_type type, si
     segment->deregistration =
         (struct pending_op){.step = deregister, .completion.done = end_deregistration};
     region->data = memory_kinds[type].is_in_file ? segment->mapping : memory;
-    region->size = size;
+    region->host_size = region->size = size;
     region->notifications = (void *)(segment->mapping + segment->layout.notifications_offset);
     region->notifications->owner = runtime.job.rank;
     region->descriptor.address = (uintptr_t)region->data;
@@ -234,6 +305,14 @@ static void serve(struct segment *segment)
     pthread_mutex_unlock(&served_lock);
 }
 
+static gaspi_return_t register_or_destroy(struct segment *segment)
+{
+    gaspi_return_t status = register_with_transports(segment);
+    if (status != GASPI_SUCCESS)
+        pending_start(&segment->deregistration);
+    return status;
+}
+
 gaspi_return_t region_create(gaspi_segment_id_t id, size_t size, void *memory, struct region **made)
 {
     enum memory_type type = memory ? MEMORY_BOUND : MEMORY_OWNED;
@@ -243,11 +322,57 @@ gaspi_return_t region_create(gaspi_segment_id_t id, size_t size, void *memory, s
     struct segment *segment = allocate(id, type, size, memory);
     if (!segment)
         return GASPI_ERR_MEMALLOC;
-    status = register_with_transports(segment);
-    if (status != GASPI_SUCCESS) {
-        pending_start(&segment->deregistration);
+    if ((status = register_or_destroy(segment)) != GASPI_SUCCESS)
         return status;
+    serve(segment);
+    *made = &segment->region;
+    return GASPI_SUCCESS;
+}
+
+static gaspi_return_t allocate_on_gpu(size_t size, struct gpu_memory *gpu)
+{
+    enum gpu_result result = gpu_allocate(larger(size, 1), gpu);
+    if (result == GPU_UNSUPPORTED)
+        log_line("cannot make a segment with GASPIX_MEM_GPU, as this rank finds no GPU; "
+                 "gaspi_info lists those of the host");
+    return result == GPU_OK     ? GASPI_SUCCESS
+           : result == GPU_FULL ? GASPI_ERR_MEMALLOC
+                                : GASPI_ERR_DEVICE;
+}
+
+/* No peer has the descriptor yet, so no NIC has written. */
+static void settle_flags(struct segment *segment)
+{
+    struct region *region = &segment->region;
+    unsigned flags = region->descriptor.flags & SEGMENT_DIRECT; /* atomics are the core's */
+    if (flags && !(segment->is_enrolled = gpu_flush_enrol(&segment->gpu.device) == GPU_OK)) {
+        flags = 0;
+        region->staging_cause = "the driver cannot flush a card's writes to the GPU; update it";
     }
+    region->descriptor.flags =
+        (uint8_t)(flags && gpu_flush_needed() ? flags | SEGMENT_NEEDS_FLUSH : flags);
+}
+
+gaspi_return_t region_create_on_gpu(gaspi_segment_id_t id, size_t size, void *memory,
+                                    const struct gpu_memory *gpu, struct region **made)
+{
+    struct gpu_memory allocated;
+    gaspi_return_t status = memory ? GASPI_SUCCESS : allocate_on_gpu(size, &allocated);
+    if (status != GASPI_SUCCESS)
+        return status;
+    struct segment *segment = allocate(id, MEMORY_GPU, size, memory ? memory : allocated.base);
+    if (!segment) {
+        if (!memory)
+            gpu_free(&allocated);
+        return GASPI_ERR_MEMALLOC;
+    }
+    segment->gpu = memory ? *gpu : allocated;
+    segment->owns_gpu_memory = !memory;
+    segment->region.gpu = &segment->gpu;
+    segment->region.host_size = 0;
+    if ((status = register_or_destroy(segment)) != GASPI_SUCCESS)
+        return status;
+    settle_flags(segment);
     serve(segment);
     *made = &segment->region;
     return GASPI_SUCCESS;
@@ -276,7 +401,7 @@ void window_move(struct region *window, void *data, size_t size)
 {
     pthread_mutex_lock(&served_lock);
     window->data = data;
-    window->descriptor.size = window->size = size;
+    window->descriptor.size = window->host_size = window->size = size;
     window->descriptor.generation = size ? ++last_window_generation | WINDOW_BIT : 0;
     pthread_mutex_unlock(&served_lock);
 }
@@ -302,7 +427,7 @@ void region_stop_serving(struct region *region)
 {
     struct segment *segment = segment_of(region);
     if (!region->is_window) /* no later call will tell memcheck what has landed there */
-        memcheck_define(region->data, region->size);
+        memcheck_define(region->data, region->host_size);
     pthread_mutex_lock(&served_lock);
     struct segment *before = served[region->descriptor.id];
     if (before == segment) {
@@ -327,6 +452,9 @@ gaspi_return_t region_destroy(struct region *region)
     gaspi_return_t status = memory_kind_of(&region->descriptor)->is_lent
                                 ? pending_wait(&segment->deregistration, &waiter)
                                 : GASPI_SUCCESS;
+    /* Here, since freeing may wait for the program's kernels, as the progress thread must not. */
+    if (status == GASPI_SUCCESS)
+        release_gpu(segment);
     region_drop(region);
     return status;
 }

@@ -40,6 +40,9 @@ static inline gaspi_return_t range_check(size_t offset, size_t size, size_t tota
 /* Registers it with the transports, and serves it to peers. Allocates if `memory` is NULL. */
 gaspi_return_t region_create(gaspi_segment_id_t id, size_t size, void *memory,
                              struct region **made);
+/* The same in a GPU's memory. NULL allocates zeros on the thread's current device. */
+gaspi_return_t region_create_on_gpu(gaspi_segment_id_t id, size_t size, void *memory,
+                                    const struct gpu_memory *gpu, struct region **made);
 bool region_is_served(gaspi_segment_id_t id);
 void region_stop_serving(struct region *region);
 /* After region_stop_serving. For lent memory, it waits until no request and no peer uses it. */
@@ -48,7 +51,7 @@ gaspi_return_t region_destroy(struct region *region);
 /* Keeps a region's own mapping beyond an RCU section, even if it is deleted. NULL if there is
  * none. */
 struct region *region_hold(gaspi_segment_id_t id);
-/* The same for the program's segment in which that range lies. */
+/* The same for the program's segment of host memory in which that range lies. */
 struct region *region_hold_around(const void *start, size_t size);
 /* The same for the library's threads, which have no RCU sections. */
 struct region *region_hold_served(gaspi_segment_id_t id, uint32_t generation);
@@ -64,6 +67,17 @@ void region_begin_loan(struct region *region);
 void region_end_loan(struct region *region);
 /* Between the region's last RCU section and region_stop_serving. */
 void region_await_loans(struct region *region);
+
+/* A region that is *in use* by the core's own copies is held, and is not deregistered. The use
+ * begins in the RCU section that has found it, or else while it is served: NULL if it is not. */
+void region_begin_use(struct region *region);
+struct region *region_use_served(gaspi_segment_id_t id, uint32_t generation);
+void region_end_use(struct region *region);
+
+/* These block until the copy is over. ERR_DEVICE if the region's GPU has failed. */
+gaspi_return_t region_store(const struct region *region, size_t offset, const void *from,
+                            size_t size);
+gaspi_return_t region_load(const struct region *region, size_t offset, void *to, size_t size);
 
 /* A *window* is a region of the library with no memory of its own. NULL without memory. It lasts
  * until the shutdown. */
@@ -86,6 +100,11 @@ struct region *region_find_for_transport(gaspi_segment_id_t id, uint32_t generat
 /* For a message handler: calls `use` unless the region is gone. */
 bool region_visit(gaspi_segment_id_t id, uint32_t generation,
                   void (*use)(struct region *region, void *context), void *context);
+
+/* For gpu_exports_open. */
+struct gpu_ipc_handle;
+bool region_find_ipc_handle(gaspi_segment_id_t id, uint32_t generation,
+                            struct gpu_ipc_handle *handle);
 
 /* At shutdown: hides the regions from the program's calls, then from peers, and frees them once
  * the transports are closed. The first two are signal-safe. */

@@ -27,15 +27,27 @@ static struct remote_segment
 static struct remote_segment *closing;
 static struct grace_period grace_period;
 
+void remote_segment_retain(struct remote_segment *remote)
+{
+    remote->holders++;
+}
+
+void remote_segment_drop(struct remote_segment *remote)
+{
+    if (--remote->holders)
+        return;
+    if (remote->transport)
+        remote->transport->detach(remote);
+    else
+        free(remote);
+}
+
 /* Also detaches those that are chained to it by `next_retired`. */
 void remote_segment_detach(struct remote_segment *remote)
 {
     while (remote) {
         struct remote_segment *next = remote->next_retired;
-        if (remote->transport)
-            remote->transport->detach(remote);
-        else
-            free(remote);
+        remote_segment_drop(remote);
         remote = next;
     }
 }
@@ -97,6 +109,8 @@ static void end_exposures(const struct remote_segment *newer)
 
 static void replace(gaspi_rank_t rank, const struct descriptor *descriptor)
 {
+    if (descriptor_is_on_gpu(descriptor))
+        runtime.knows_gpu_segments = true;
     descriptors[descriptor->id][rank] = *descriptor;
     retire(descriptor->id, rank);
 }
@@ -166,7 +180,8 @@ gaspi_return_t remote_segment_attach(gaspi_rank_t rank, const struct descriptor 
     if (!remote)
         return out_of_memory("access to a segment");
     if (is_own)
-        *remote = (struct remote_segment){.data = own->data, .notifications = own->notifications};
+        *remote = (struct remote_segment){.data = own->gpu ? NULL : own->data,
+                                          .notifications = own->notifications};
     remote_segment_fill(remote, transport, rank, descriptor);
     *made = remote;
     return GASPI_SUCCESS;
@@ -245,6 +260,17 @@ gaspi_return_t remote_segment_get(gaspi_segment_id_t id, gaspi_rank_t rank,
     if (status == GASPI_ERR_INV_SEG)
         refusal_explain(status, "rank %u has registered no segment %u with this rank", rank, id);
     return status;
+}
+
+void remote_segment_explain_place(gaspi_return_t code, const struct remote_segment *remote,
+                                  size_t offset, size_t size)
+{
+    if (code == GASPI_ERR_INV_SEG)
+        refusal_explain(code, "segment %u of rank %u is in GPU memory, which this call cannot use",
+                        remote->descriptor.id, remote->rank);
+    else
+        refusal_explain_range(code, remote->descriptor.id, remote->rank, offset, size,
+                              remote->size);
 }
 
 gaspi_return_t remote_segment_expose(gaspi_segment_id_t id, gaspi_rank_t rank, void **data)

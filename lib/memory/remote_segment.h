@@ -28,6 +28,9 @@ gaspi_return_t remote_segment_get(gaspi_segment_id_t id, gaspi_rank_t rank,
 /* In an RCU section: the address of its data, or NULL. That stays mapped until a newer segment of
  * that id and rank is attached. */
 gaspi_return_t remote_segment_expose(gaspi_segment_id_t id, gaspi_rank_t rank, void **data);
+/* Explains a code of range_check, or INV_SEG for a call that needs host memory. */
+COLD void remote_segment_explain_place(gaspi_return_t code, const struct remote_segment *remote,
+                                       size_t offset, size_t size);
 /* False if nothing is registered. */
 bool remote_segment_describe(gaspi_segment_id_t id, gaspi_rank_t rank,
                              struct descriptor *descriptor);
@@ -36,6 +39,9 @@ bool remote_segment_describe(gaspi_segment_id_t id, gaspi_rank_t rank,
 gaspi_return_t remote_segment_attach(gaspi_rank_t rank, const struct descriptor *descriptor,
                                      struct remote_segment **made);
 void remote_segment_detach(struct remote_segment *remote);
+/* Keeps it attached beyond the RCU section that has found it. */
+void remote_segment_retain(struct remote_segment *remote);
+void remote_segment_drop(struct remote_segment *remote);
 
 /* After this, registering that id cannot fail. */
 bool remote_segments_reserve(gaspi_segment_id_t id);

@@ -3,6 +3,8 @@
 #include <pthread.h>
 
 #include "common/shortage.h"
+#include "lib/gpu/gpu.h"
+#include "lib/memory/gpu_export.h"
 #include "lib/memory/huge_pages.h"
 #include "lib/memory/remote_segment.h"
 #include "lib/net/ping.h"
@@ -16,17 +18,36 @@ _Static_assert(sizeof(struct descriptor) <= RPC_KEY_MAX, "a descriptor is the ke
 struct observers segment_deletions;
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 
-gaspi_return_t segment_create(gaspi_segment_id_t id, size_t size, void *memory)
+static gaspi_return_t create_region(gaspi_segment_id_t id, size_t size, void *memory,
+                                    gaspi_alloc_t policy, struct region **region)
+{
+    struct gpu_memory gpu = {0};
+    enum gpu_result result = memory && size ? gpu_classify(memory, size, &gpu) : GPU_OK;
+    if (result == GPU_INVALID)
+        return REFUSAL(GASPI_ERR_INV_SIZE, "%zu bytes at %p leave their allocation on the GPU",
+                       size, memory);
+    if (result != GPU_OK)
+        return GASPI_ERR_DEVICE;
+    bool is_on_gpu = memory ? gpu.allocation != GPU_HOST_MEMORY : policy == GASPIX_MEM_GPU;
+    if (is_on_gpu)
+        runtime.may_have_gpu = runtime.knows_gpu_segments = true;
+    /* Fresh pages are zero under any other policy. */
+    return is_on_gpu ? region_create_on_gpu(id, size, memory, &gpu, region)
+                     : region_create(id, size, memory, region);
+}
+
+gaspi_return_t segment_create(gaspi_segment_id_t id, size_t size, void *memory,
+                              gaspi_alloc_t policy)
 {
     if (id >= config.segment_max)
         return REFUSAL(GASPI_ERR_INV_SEG, "segment %u is not below gaspi_segment_max, %u", id,
                        config.segment_max);
     pthread_mutex_lock(&table_lock);
     struct region *region;
-    gaspi_return_t status = region_is_served(id)
-                                ? REFUSAL(GASPI_ERR_INV_SEG, "segment %u exists already", id)
-                            : remote_segments_reserve(id) ? region_create(id, size, memory, &region)
-                                                          : out_of_memory("a segment");
+    gaspi_return_t status =
+        region_is_served(id)          ? REFUSAL(GASPI_ERR_INV_SEG, "segment %u exists already", id)
+        : remote_segments_reserve(id) ? create_region(id, size, memory, policy, &region)
+                                      : out_of_memory("a segment");
     if (status == GASPI_SUCCESS) {
         regions[id] = region;
         huge_pages_start(region);
@@ -58,9 +79,8 @@ gaspi_return_t segment_delete(gaspi_segment_id_t id)
 gaspi_return_t pgaspi_segment_alloc(gaspi_segment_id_t id, gaspi_size_t size, gaspi_alloc_t policy)
 {
     NOTE_CALL();
-    (void)policy; /* fresh pages are zero under any policy */
     gaspi_return_t status = runtime_enter();
-    return status ? status : runtime_leave(segment_create(id, size, NULL));
+    return status ? status : runtime_leave(segment_create(id, size, NULL, policy));
 }
 
 #pragma weak gaspi_segment_bind = pgaspi_segment_bind
@@ -70,7 +90,7 @@ gaspi_return_t pgaspi_segment_bind(gaspi_segment_id_t id, gaspi_pointer_t memory
     NOTE_CALL();
     (void)description;
     gaspi_return_t status = runtime_enter();
-    return status ? status : runtime_leave(segment_create(id, size, memory));
+    return status ? status : runtime_leave(segment_create(id, size, memory, GASPI_ALLOC_DEFAULT));
 }
 
 #pragma weak gaspi_segment_delete = pgaspi_segment_delete
@@ -133,4 +153,5 @@ gaspi_return_t pgaspi_segment_register(gaspi_segment_id_t id, gaspi_rank_t rank,
 void segments_open(void)
 {
     message_register(MESSAGE_REGISTER, segment_on_register);
+    gpu_exports_open(region_find_ipc_handle);
 }

@@ -10,12 +10,13 @@
 /* Told the id of a segment that calls no longer find, before its memory goes. */
 extern struct observers segment_deletions;
 
-/* Allocates if `memory` is NULL. */
-gaspi_return_t segment_create(gaspi_segment_id_t id, size_t size, void *memory);
+/* Allocates by that policy if `memory` is NULL. */
+gaspi_return_t segment_create(gaspi_segment_id_t id, size_t size, void *memory,
+                              gaspi_alloc_t policy);
 gaspi_return_t segment_register(gaspi_segment_id_t id, gaspi_rank_t rank, gaspi_timeout_t timeout);
 gaspi_return_t segment_delete(gaspi_segment_id_t id);
 
-/* Registers the message handler. */
+/* Registers the message handlers. */
 void segments_open(void);
 
 #endif

@@ -2,6 +2,18 @@ libruntime_la_SOURCES += \
 	lib/rma/atomic.c \
 	lib/rma/atomic.h \
 	lib/rma/event.h \
+	lib/rma/gpu/chunk.c \
+	lib/rma/gpu/chunk.h \
+	lib/rma/gpu/chunk_server.c \
+	lib/rma/gpu/chunk_server.h \
+	lib/rma/gpu/gpu_lane.c \
+	lib/rma/gpu/gpu_lane.h \
+	lib/rma/gpu/operation.c \
+	lib/rma/gpu/operation.h \
+	lib/rma/gpu/pipeline.c \
+	lib/rma/gpu/pipeline.h \
+	lib/rma/gpu/poller.c \
+	lib/rma/gpu/poller.h \
 	lib/rma/loan.c \
 	lib/rma/loan.h \
 	lib/rma/notification.c \

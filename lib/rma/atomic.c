@@ -2,6 +2,7 @@
  * its NIC, or both. A rank that can use neither asks the owner's progress thread. */
 #include "lib/rma/atomic.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "lib/memory/remote_segment.h"
@@ -73,6 +74,7 @@ struct atomic_attempt {
     gaspi_return_t status;
     uint64_t old;
     bool needs_nic;
+    struct region *on_gpu; /* in use, or NULL */
 };
 
 static void attempt_on_cpu(struct region *region, void *context)
@@ -82,6 +84,10 @@ static void attempt_on_cpu(struct region *region, void *context)
     attempt->status = check_word(&region->descriptor, operands->offset);
     if (attempt->status != GASPI_SUCCESS)
         return;
+    if (region->gpu) {
+        region_begin_use(attempt->on_gpu = region);
+        return;
+    }
     attempt->needs_nic = region->descriptor.flags & SEGMENT_NO_CPU_ATOMICS;
     if (attempt->needs_nic)
         return;
@@ -89,6 +95,21 @@ static void attempt_on_cpu(struct region *region, void *context)
     attempt->old = apply(region->data + operands->offset, operands->kind, operands->operand,
                          operands->desired);
     remote_access_end();
+}
+
+/* Two copies under a lock exclude other ranks, though no kernel. */
+static void attempt_on_gpu(struct atomic_attempt *attempt)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    const struct atomic_operands *operands = &attempt->operands;
+    _Atomic uint64_t word = 0;
+    pthread_mutex_lock(&lock);
+    attempt->status = region_load(attempt->on_gpu, operands->offset, (void *)&word, WORD);
+    attempt->old = apply((void *)&word, operands->kind, operands->operand, operands->desired);
+    if (attempt->status == GASPI_SUCCESS && word != attempt->old)
+        attempt->status = region_store(attempt->on_gpu, operands->offset, (void *)&word, WORD);
+    pthread_mutex_unlock(&lock);
+    region_end_use(attempt->on_gpu);
 }
 
 static void atomic_on_request(const struct message *message)
@@ -99,6 +120,8 @@ static void atomic_on_request(const struct message *message)
     if (attempt.operands.segment < SEGMENT_IDS && attempt.operands.kind <= ATOMIC_COMPARE_SWAP)
         region_visit((gaspi_segment_id_t)attempt.operands.segment, attempt.operands.generation,
                      attempt_on_cpu, &attempt);
+    if (attempt.on_gpu)
+        attempt_on_gpu(&attempt);
     if (attempt.needs_nic)
         attempt.status = post_to_nic(route_for_atomics(), runtime.job.rank, &attempt.operands,
                                      message->sender, message->head.subject);

@@ -16,7 +16,7 @@ static _Atomic unsigned open_reads;
 
 bool loan_pays(const struct region *region, size_t size, gaspi_rank_t rank)
 {
-    if (size < LEAST_MAPPED || rank == runtime.job.rank)
+    if (size < LEAST_MAPPED || rank == runtime.job.rank || region->gpu)
         return false;
     unsigned capabilities = route_to(rank)->capabilities;
     return (capabilities & CAN_READ_DIRECTLY) &&

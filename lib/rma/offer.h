@@ -17,11 +17,11 @@ struct passive_buffer {
     size_t segment, offset, size;
 };
 
-/* In an RCU section. An empty buffer is valid wherever it is, and has no address. */
+/* In an RCU section. An empty buffer is valid wherever it is, and has no region. */
 static inline gaspi_return_t passive_buffer_locate(const struct passive_buffer *buffer,
-                                                   char **address)
+                                                   const struct region **found)
 {
-    *address = NULL;
+    *found = NULL;
     if (!buffer->size)
         return GASPI_SUCCESS;
     const struct region *region = region_find((gaspi_segment_id_t)buffer->segment);
@@ -30,7 +30,7 @@ static inline gaspi_return_t passive_buffer_locate(const struct passive_buffer *
     gaspi_return_t status =
         range_check(buffer->offset, buffer->size, region->size, GASPI_ERR_INV_LOC_OFF);
     if (status == GASPI_SUCCESS)
-        *address = region->data + buffer->offset;
+        *found = region;
     return status;
 }
 

@@ -62,11 +62,12 @@ static bool hand_over(const struct message *message)
     struct polling_receive *receive = polling_receive;
     if (!receive || offer_count || message->size > receive->buffer->size)
         return false;
-    char *address;
+    const struct region *region;
     rcu_read_lock();
-    bool is_there = passive_buffer_locate(receive->buffer, &address) == GASPI_SUCCESS;
-    if (is_there && message->size)
-        memcpy(address, message->body, message->size);
+    bool is_there = passive_buffer_locate(receive->buffer, &region) == GASPI_SUCCESS &&
+                    !(region && region->gpu);
+    if (is_there && region)
+        memcpy(region->data + receive->buffer->offset, message->body, message->size);
     rcu_read_unlock();
     if (is_there) {
         receive->sender = message->sender;
@@ -179,10 +180,10 @@ enum outcome { NO_OFFER, LOOK_AGAIN, OFFER_RECEIVED };
 static gaspi_return_t take_offer(const struct passive_buffer *buffer, gaspi_rank_t *sender,
                                  enum outcome *outcome)
 {
-    char *address;
+    const struct region *region;
     struct list_node *previous;
     rcu_read_lock();
-    gaspi_return_t status = passive_buffer_locate(buffer, &address);
+    gaspi_return_t status = passive_buffer_locate(buffer, &region);
     spinlock_lock(&lock, SIZE_MAX);
     struct offer *offer = status == GASPI_SUCCESS ? find_offer(&previous) : NULL;
     bool is_void = offer && is_lost(offer);
@@ -203,8 +204,8 @@ static gaspi_return_t take_offer(const struct passive_buffer *buffer, gaspi_rank
         status = REFUSAL(GASPI_ERR_INV_COMMSIZE,
                          "the message of rank %u has %zu bytes, and the capacity is %zu",
                          its_sender, excessive_size, (size_t)buffer->size);
-    if (offer && !is_void && !must_borrow && address) {
-        memcpy(address, offer->data, offer->size);
+    if (offer && !is_void && !must_borrow && region) {
+        status = region_store(region, buffer->offset, offer->data, offer->size);
         is_void = is_lost(offer);
     }
     rcu_read_unlock();

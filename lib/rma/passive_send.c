@@ -1,4 +1,7 @@
 /* The sending side of passive messages. */
+#include <stdlib.h>
+
+#include "common/shortage.h"
 #include "lib/net/peer.h"
 #include "lib/net/rpc.h"
 #include "lib/rma/loan.h"
@@ -18,16 +21,32 @@ struct passive_send {
     struct region *lent; /* NULL unless a loan is open */
 };
 
+static COLD gaspi_return_t send_from_gpu(const struct passive_send *send, struct message_head head,
+                                         const struct region *region)
+{
+    char *copy = malloc(send->buffer.size);
+    if (!copy)
+        return out_of_memory("a passive message");
+    gaspi_return_t status = region_load(region, send->buffer.offset, copy, send->buffer.size);
+    if (status == GASPI_SUCCESS)
+        status = message_send(send->request.rank, head, copy, send->buffer.size);
+    free(copy);
+    return status;
+}
+
 static gaspi_return_t issue_copy(const struct rpc_request *request, uint64_t rpc)
 {
     struct passive_send *send = CONTAINER_OF(request, struct passive_send, request);
     struct message_head head = {.type = MESSAGE_OFFER, .detail = OFFER_HAS_COPY, .subject = rpc};
-    char *address = send->lent ? send->lent->data + send->buffer.offset : NULL;
+    const struct region *region = send->lent;
     rcu_read_lock();
-    gaspi_return_t status =
-        address ? GASPI_SUCCESS : passive_buffer_locate(&send->buffer, &address);
-    if (status == GASPI_SUCCESS)
-        status = message_send(request->rank, head, address, send->buffer.size);
+    gaspi_return_t status = region ? GASPI_SUCCESS : passive_buffer_locate(&send->buffer, &region);
+    if (status == GASPI_SUCCESS && region && region->gpu)
+        status = send_from_gpu(send, head, region);
+    else if (status == GASPI_SUCCESS)
+        status =
+            message_send(request->rank, head, region ? region->data + send->buffer.offset : NULL,
+                         send->buffer.size);
     rcu_read_unlock();
     if (send->lent)
         region_end_loan(send->lent);

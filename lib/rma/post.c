@@ -33,9 +33,9 @@ static ALWAYS_INLINE bool transfer_is_valid(const struct region *local, size_t l
                                             const struct remote_segment *remote,
                                             size_t remote_offset, size_t size)
 {
-    return LIKELY(size - 1 < config.transfer_size_max &&
-                  (local_offset | remote_offset) <= PTRDIFF_MAX &&
-                  local_offset + size <= local->size && remote_offset + size <= remote->size);
+    return LIKELY(
+        size - 1 < config.transfer_size_max && (local_offset | remote_offset) <= PTRDIFF_MAX &&
+        local_offset + size <= local->host_size && remote_offset + size <= remote->host_size);
 }
 
 static ALWAYS_INLINE bool notification_is_valid(gaspi_notification_id_t id,
@@ -309,7 +309,7 @@ static ALWAYS_INLINE const char *find_source(const gaspix_request_t *request)
     if (request->data)
         return request->size <= REQUEST_DATA_MAX ? request->data : NULL;
     const struct region *local = region_find(request->local.segment);
-    return local && range_fits(request->local.offset, request->size, local->size)
+    return local && range_fits(request->local.offset, request->size, local->host_size)
                ? local->data + request->local.offset
                : NULL;
 }

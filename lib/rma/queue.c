@@ -13,6 +13,7 @@
 enum { TAKEOVERS_MAX = 8 };
 
 struct queue queues[LANE_COUNT];
+gaspi_return_t (*queue_post_to_gpu_lane)(struct queue *queue, const struct request *request);
 
 static pthread_mutex_t lanes_lock = PTHREAD_MUTEX_INITIALIZER;
 static char *last_posts;
@@ -49,7 +50,7 @@ void queues_close(void)
     queues[PLAN_QUEUE].last_post = NULL;
     for (struct queue *queue = queues; queue < queues + LANE_COUNT; queue++) {
         queue->busy_lanes = queue->flush.pending = queue->held = 0;
-        queue->is_reaping = false;
+        queue->is_reaping = queue->has_failure = false;
         for (unsigned index = 0; index < TRANSPORT_MAX; index++)
             queue->lanes[index] = NULL;
     }
@@ -78,11 +79,20 @@ static void take_over(struct queue *queue)
         bool may_own = this_thread.id != THREAD_ID_SLOW && !runtime.is_checking &&
                        queue->takeovers++ < TAKEOVERS_MAX;
         queue->owner = may_own ? this_thread.id : QUEUE_SHARED;
-        /* During a shutdown nobody may own a queue, as the fast path does not check the phase. */
-        if (!runtime_is_up())
+        /* During a shutdown nobody may own a queue, as the fast path does not check the phase.
+         * Sequentially consistent: this sees a new GPU lane, or queue_disown sees the owner. */
+        if (!runtime_is_up() || queue->lanes[GPU_INDEX])
             queue->owner = QUEUE_SHARED;
     }
     pthread_mutex_unlock(&lock);
+}
+
+void queue_disown(struct queue *queue)
+{
+    uint64_t owner = queue->owner;
+    while (owner != QUEUE_UNOWNED && owner < QUEUE_DISOWNED &&
+           !atomic_compare_exchange_weak(&queue->owner, &owner, QUEUE_DISOWNED))
+        continue;
 }
 
 void queue_read_lock(struct queue *queue)
@@ -182,18 +192,53 @@ static gaspi_return_t carry_out(const struct request *request)
     return GASPI_SUCCESS;
 }
 
-static ALWAYS_INLINE gaspi_return_t post(struct queue *queue, const struct request *request)
+static gaspi_return_t post_marker(struct queue *queue, gaspi_rank_t rank,
+                                  struct completion *completion)
+{
+    if (rank == runtime.job.rank || !queue->last_post[rank])
+        return GASPI_SUCCESS;
+    unsigned index = route_index(rank);
+    struct lane *lane = queue->lanes[index];
+    if (!lane ||
+        (queue_is_idle(queue, index) && (completion->level != COMPLETE_VISIBLE ||
+                                         (lane->transport->capabilities & CAN_COMPLETE_VISIBLY))))
+        return GASPI_SUCCESS;
+    return lane->transport->post(
+        lane, &(struct request){.opcode = OPCODE_WRITE, .rank = rank, .completion = completion});
+}
+
+static ALWAYS_INLINE gaspi_return_t forward(struct queue *queue, const struct request *request)
 {
     const struct remote_segment *remote = request->count ? request->transfers[0].remote
                                           : request->opcode == OPCODE_COMMAND
                                               ? request->command->remote
                                               : request->notified_remote;
     if (request_is_marker(request))
-        return queue_post_marker(queue, request->rank, request->completion);
+        return post_marker(queue, request->rank, request->completion);
     if (!remote || (is_for_core(request) && queue_is_idle(queue, remote->transport_index)))
         return carry_out(request);
     struct lane *lane = lane_of(queue, remote->transport_index);
     return lane ? remote->transport->post(lane, request) : GASPI_ERR_MEMALLOC;
+}
+
+gaspi_return_t queue_forward(struct queue *queue, const struct request *request)
+{
+    return forward(queue, request);
+}
+
+static bool has_gpu_lane(const struct queue *queue)
+{
+    /* Relaxed: a post that must see the lane is ordered after its first one by the program. */
+    return atomic_load_explicit(&queue->lanes[GPU_INDEX], memory_order_relaxed) != NULL;
+}
+
+static ALWAYS_INLINE gaspi_return_t post(struct queue *queue, const struct request *request)
+{
+    /* Relaxed: it is set before a segment on a GPU can be found. */
+    if (UNLIKELY(atomic_load_explicit(&runtime.knows_gpu_segments, memory_order_relaxed)) &&
+        (has_gpu_lane(queue) || request_moves_gpu_memory(request)))
+        return queue_post_to_gpu_lane(queue, request);
+    return forward(queue, request);
 }
 
 static COLD gaspi_return_t post_annotated(struct queue *queue, const struct request *request)
@@ -215,16 +260,29 @@ gaspi_return_t queue_post(struct queue *queue, const struct request *request)
 gaspi_return_t queue_post_marker(struct queue *queue, gaspi_rank_t rank,
                                  struct completion *completion)
 {
-    if (rank == runtime.job.rank || !queue->last_post[rank])
-        return GASPI_SUCCESS;
-    unsigned index = route_index(rank);
-    struct lane *lane = queue->lanes[index];
-    if (!lane ||
-        (queue_is_idle(queue, index) && (completion->level != COMPLETE_VISIBLE ||
-                                         (lane->transport->capabilities & CAN_COMPLETE_VISIBLY))))
-        return GASPI_SUCCESS;
-    return lane->transport->post(
-        lane, &(struct request){.opcode = OPCODE_WRITE, .rank = rank, .completion = completion});
+    if (LIKELY(!has_gpu_lane(queue)))
+        return post_marker(queue, rank, completion);
+    return queue_post_to_gpu_lane(
+        queue, &(struct request){.opcode = OPCODE_WRITE, .rank = rank, .completion = completion});
+}
+
+void queue_note_failure(struct queue *queue)
+{
+    if (queue >= &queues[QUEUE_MAX]) /* a plan's requests all have completions */
+        return;
+    queue->has_failure = true;
+    queue->busy_lanes |= QUEUE_HAS_TAGS;
+}
+
+void queue_wake_waiters(struct queue *queue)
+{
+    futex_event_signal(&queue->wakeup);
+    for (unsigned index = 0; index < TRANSPORT_MAX; index++) {
+        if (routes.open[index]) {
+            routes.open[index]->host->note_progress();
+            return;
+        }
+    }
 }
 
 bool queue_has_posted_to_corrupt(const struct queue *queue, uint64_t since)

@@ -16,7 +16,8 @@
  */
 enum { PREFETCH_SPAN = 1024 };
 
-enum { SEND_INDEX = OWN_INDEX + 1 }; /* of the lane in lib/rma/send/send_lane.h */
+/* Of the lanes in lib/rma/send/send_lane.h and lib/rma/gpu/gpu_lane.h. */
+enum { SEND_INDEX = OWN_INDEX + 1, GPU_INDEX };
 
 struct queue {
     _Alignas(PREFETCH_SPAN) _Atomic uint64_t owner; /* a thread's id, or one of the values below */
@@ -25,9 +26,10 @@ struct queue {
     /* By rank: `posted` after the latest request to it. A tagged one only makes it other than 0. */
     _Atomic uint64_t *last_post;
     _Atomic unsigned busy_lanes;
-    struct lane *_Atomic lanes[SEND_INDEX + 1];
+    struct lane *_Atomic lanes[GPU_INDEX + 1];
     _Atomic unsigned takeovers;
     _Atomic bool has_lost_request; /* see `struct lane`; also for tagged requests */
+    _Atomic bool has_failure;      /* of a GPU, for which no rank is marked; until gaspi_wait */
     struct timed_mutex flushing;
     struct completion flush;
     /* Under `flushing`: whether gaspi_request_wait has begun a flush, and `posted` before that. */
@@ -44,10 +46,11 @@ struct queue {
 
 /* In `busy_lanes` once tags, gaspi_request_wait or handlers are used, and under a sanitizer, so
  * that gaspi_wait takes the slow path. */
-#define QUEUE_HAS_TAGS (1U << (SEND_INDEX + 1))
+#define QUEUE_HAS_TAGS (1U << (GPU_INDEX + 1))
 
 #define QUEUE_UNOWNED UINT64_C(0)
 #define QUEUE_SHARED (THREAD_ID_SLOW - 1)
+#define QUEUE_DISOWNED (THREAD_ID_SLOW - 2) /* the last owner may still be in its RCU section */
 
 extern INTERNAL struct queue queues[LANE_COUNT];
 
@@ -89,6 +92,17 @@ gaspi_return_t queue_refund(struct queue *queue, unsigned count, gaspi_return_t 
 /* Carries out a request, or hands it to its lane. It takes no entries. TIMEOUT if a command's
  * stripes cannot be had now. */
 gaspi_return_t queue_post(struct queue *queue, const struct request *request);
+/* Set by the GPU lanes. It gets the requests that move GPU memory, and from a queue's first on all
+ * of that queue's. It passes those on that need not wait. */
+extern INTERNAL gaspi_return_t (*queue_post_to_gpu_lane)(struct queue *queue,
+                                                         const struct request *request);
+gaspi_return_t queue_forward(struct queue *queue, const struct request *request);
+/* For a queue with a GPU lane: keeps later posts off the fast paths, which would pass it by. */
+void queue_disown(struct queue *queue);
+/* The queue's next gaspi_wait gives ERROR. */
+void queue_note_failure(struct queue *queue);
+/* Any thread, any lock held: wakes whoever waits for the queue's completions. */
+void queue_wake_waiters(struct queue *queue);
 /* Posts a marker, unless the queue has never had a request to that rank. */
 gaspi_return_t queue_post_marker(struct queue *queue, gaspi_rank_t rank,
                                  struct completion *completion);

@@ -14,7 +14,7 @@ static void start_queue(struct queue *queue)
     tags_free_complete(queue);
     tags_bind(queue, GASPIX_EQ_NONE);
     queue_reset_limit(queue);
-    queue->has_lost_request = false;
+    queue->has_lost_request = queue->has_failure = false;
     if (sanitizer)
         queue->busy_lanes |= QUEUE_HAS_TAGS;
 }

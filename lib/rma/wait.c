@@ -101,6 +101,7 @@ static gaspi_return_t complete(gaspi_queue_id_t id, gaspi_timeout_t timeout, boo
         freed = smaller(freed, larger(unwaited, waited));
     bool has_failed = peers.corrupt_count && (atomic_exchange(&queue->has_lost_request, false) ||
                                               queue_has_posted_to_corrupt(queue, freed));
+    has_failed |= UNLIKELY(queue->has_failure) && atomic_exchange(&queue->has_failure, false);
     return reports_failure && has_failed ? GASPI_ERROR : GASPI_SUCCESS;
 }
 

@@ -10,6 +10,7 @@
 #include "common/shortage.h"
 #include "lib/bootstrap/bootstrap.h"
 #include "lib/check/check.h"
+#include "lib/coll/calls/mirror.h"
 #include "lib/coll/engine/revocation.h"
 #include "lib/coll/group.h"
 #include "lib/coll/shrink/agreement_table.h"
@@ -34,6 +35,8 @@
 #include "lib/plan/background.h"
 #include "lib/progress/progress_thread.h"
 #include "lib/rma/atomic.h"
+#include "lib/rma/gpu/chunk_server.h"
+#include "lib/rma/gpu/gpu_lane.h"
 #include "lib/rma/passive.h"
 #include "lib/rma/queue.h"
 #include "lib/rma/queue_table.h"
@@ -86,6 +89,8 @@ static void register_handlers(void)
     passive_open();
     handlers_open(queues_prepare_for_handlers);
     send_lanes_open();
+    gpu_lanes_open();
+    chunk_server_open();
     events_open();
     agreements_open();
     attachments_open();
@@ -199,6 +204,7 @@ static gaspi_return_t initialise(gaspi_timeout_t timeout)
     status = await_others(timeout);
     if (status == GASPI_SUCCESS) {
         annotations_open();
+        mirrors_open();
         queues_create_configured();
         check_start();
         progress_thread_release();

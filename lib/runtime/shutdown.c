@@ -18,6 +18,9 @@
 #include "lib/lock/claim_table.h"
 #include "lib/memory/annotations.h"
 #include "lib/memory/attachment.h"
+#include "lib/memory/copier.h"
+#include "lib/memory/gpu_export.h"
+#include "lib/memory/gpu_import.h"
 #include "lib/memory/region.h"
 #include "lib/memory/remote_segment.h"
 #include "lib/net/route.h"
@@ -25,6 +28,8 @@
 #include "lib/plan/plan_table.h"
 #include "lib/progress/progress_thread.h"
 #include "lib/progress/worker.h"
+#include "lib/rma/gpu/chunk_server.h"
+#include "lib/rma/gpu/gpu_lane.h"
 #include "lib/rma/passive.h"
 #include "lib/rma/queue.h"
 #include "lib/rma/request/follower.h"
@@ -108,9 +113,14 @@ void shutdown_free_all(void)
     groups_close();
     passive_detach();
     attachments_close();
+    gpu_lanes_stop();
     remote_segments_close();
     routes_close();
+    gpu_lanes_close();
     send_lanes_close();
+    chunk_server_close();
+    gpu_exports_close();
+    copiers_close();
     check_close();
     pending_close();
     plans_close();
@@ -146,9 +156,13 @@ static bool take_steps(void)
     if (leaving.stage == STAGE_DRAIN) {
         inboxes_discard();
         bool is_stuck = leaving.is_inside_call && has_stage_lasted(INTERRUPTED_TIME);
-        leaving.awaits_others = !queues_are_drained(is_stuck) || !routes_leave(LEAVE_DELIVER);
+        leaving.awaits_others = !queues_are_drained(is_stuck) ||
+                                (!is_stuck && !gpu_exports_recall_all()) ||
+                                !routes_leave(LEAVE_DELIVER);
         if (leaving.awaits_others)
             return false;
+        if (!is_stuck)
+            gpu_imports_close();
         enter_stage(STAGE_GOODBYE);
     }
     bool is_overdue = has_stage_lasted(GOODBYE_TIME);

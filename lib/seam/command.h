@@ -48,6 +48,14 @@ static inline bool command_has_reply(const struct command *command)
            command->intent.action == GASPIX_FETCH_ACCUMULATE;
 }
 
+/* At the origin. */
+static inline bool command_moves_gpu_memory(const struct command *command)
+{
+    return (command->source_region && command->source_region->gpu) ||
+           (command->result_region && command->result_region->gpu) ||
+           (command->remote && !command->remote->host_size);
+}
+
 /* 0 for an unknown type. */
 static inline size_t element_size_of(unsigned type)
 {

@@ -50,7 +50,7 @@ static bool find_target(const struct transport_host *host, const struct command 
         return true;
     size_t misalignment = ((uintptr_t)(*region)->data + part->target.offset) |
                           part->extent.distances | part->shape.size;
-    return part->extent.end <= (*region)->size &&
+    return part->extent.end <= (*region)->size && !(*region)->gpu &&
            !(command_is_atomic(part) && (misalignment & (element_size_of(intent->type) - 1)));
 }
 

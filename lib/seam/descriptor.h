@@ -34,6 +34,8 @@ enum segment_flag {
     /* Only in a remote segment: it replaces an unmapped one, whose atomics may still be open. */
     SEGMENT_MAPPED_LATE = 4,
     SEGMENT_DIRECT = 8, /* GPU memory that the owner's NIC reaches */
+    /* Set by the core: that NIC's writes are not visible until the owner has flushed them. */
+    SEGMENT_NEEDS_FLUSH = 16,
 };
 
 /* What a rank tells others about a segment. It has no transport's key: those are fetched on first
@@ -54,18 +56,24 @@ static inline const struct memory_kind *memory_kind_of(const struct descriptor *
     return &memory_kinds[smaller(descriptor->memory_type, MEMORY_TYPES - 1)];
 }
 
+static inline bool descriptor_is_on_gpu(const struct descriptor *descriptor)
+{
+    return descriptor->memory_type == MEMORY_GPU;
+}
+
 /* A local segment. */
 struct region {
     char *data;
     size_t size;
+    size_t host_size; /* 0 for GPU memory, which so fails the range checks of the fast paths */
     struct notifications *notifications;
     void *of_transport[TRANSPORT_MAX]; /* by the transport's index */
     struct descriptor descriptor;
     bool has_silent_notifications; /* set by `register_region`: a NIC sets them, and wakes nobody */
     bool is_pinned;                /* likewise: its pages can no longer be merged */
-    bool is_window; /* any memory, for the time of one transfer; see CAN_USE_WINDOWS */
+    bool is_window;         /* any memory, for the time of one transfer; see CAN_USE_WINDOWS */
     struct gpu_memory *gpu; /* NULL for host memory; it outlasts the deregistration */
-    /* Set by `register_region` if its NIC cannot reach that: why, and a remedy. It is never freed. */
+    /* Set by `register_region` if its NIC cannot reach that: why, and a remedy. Never freed. */
     const char *staging_cause;
 };
 
@@ -74,12 +82,14 @@ struct remote_segment {
     /* Set if the data is mapped here. The core then copies by itself while the lane is idle. */
     char *data;
     size_t size;
+    size_t host_size;                    /* as in a region */
     struct notifications *notifications; /* set if they are mapped here */
     struct transport *transport;         /* NULL for a segment of this rank */
     unsigned transport_index;
     gaspi_rank_t rank;
-    bool lacks_file; /* it could be mapped if the owner sent the file */
-    bool is_exposed; /* the program has its address; for the core's use */
+    bool lacks_file;          /* it could be mapped if the owner sent the file */
+    bool is_exposed;          /* the program has its address; for the core's use */
+    _Atomic unsigned holders; /* for the core's use */
     struct descriptor descriptor;
     struct remote_segment *next_retired; /* for the core's use */
 };

@@ -140,6 +140,14 @@ static inline bool request_reads(const struct request *request)
            (request->opcode == OPCODE_COMMAND && command_has_reply(request->command));
 }
 
+static inline bool request_moves_gpu_memory(const struct request *request)
+{
+    for (unsigned i = 0; i < request->count; i++)
+        if (request->transfers[i].local->gpu || !request->transfers[i].remote->host_size)
+            return true;
+    return request->opcode == OPCODE_COMMAND && command_moves_gpu_memory(request->command);
+}
+
 /* A lane is busy from a post that does not complete at once until nothing is left. The
  * transport says so under its own lock, and `gaspi_wait` skips the lanes that are idle. */
 static inline void lane_set_busy(struct lane *lane)

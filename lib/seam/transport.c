@@ -87,6 +87,8 @@ void remote_segment_fill(struct remote_segment *remote, struct transport *transp
                          gaspi_rank_t rank, const struct descriptor *descriptor)
 {
     remote->size = descriptor->size;
+    remote->host_size = descriptor_is_on_gpu(descriptor) ? 0 : descriptor->size;
+    remote->holders = 1;
     remote->transport = transport;
     remote->transport_index = transport ? transport->host->index : OWN_INDEX;
     remote->rank = rank;

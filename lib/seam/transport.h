@@ -51,6 +51,8 @@ enum capability {
     /* It writes from and to windows, which are not registered. Otherwise a collective's bytes pass
      * through a region of the library, unless they lie in a segment. */
     CAN_USE_WINDOWS = 1 << 11,
+    /* It is the one that sets SEGMENT_DIRECT. Otherwise GPU memory is staged in messages. */
+    CAN_MOVE_GPU_MEMORY = 1 << 12,
 };
 
 enum progress_kind {

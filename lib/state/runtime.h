@@ -27,7 +27,9 @@ struct runtime {
     _Atomic bool has_been_up; /* and so `job` is valid, for good */
     struct job job;
     int pid;
-    bool is_checking; /* GASPI_CHECK */
+    bool is_checking;                /* GASPI_CHECK */
+    _Atomic bool may_have_gpu;       /* so a collective's buffer may be GPU memory */
+    _Atomic bool knows_gpu_segments; /* of any rank, now or earlier */
     /* Signalled for all that messages cause. On its own cache line, since sleepers write to it. */
     _Alignas(CACHE_LINE) struct futex_event wakeup;
 };

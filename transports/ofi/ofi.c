@@ -276,8 +276,8 @@ static bool ofi_leave(struct transport *transport, enum leave_step step)
 
 const struct transport ofi_transport = {
     .name = "ofi",
-    .capabilities = CAN_WAKE_WAITERS | CAN_SET_NOTIFICATIONS | CAN_KILL | CAN_REPORT_REFUSALS |
-                    CAN_POLL_MESSAGES | CAN_POLL_DATA | CAN_READ_DIRECTLY,
+    .capabilities = CAN_MOVE_GPU_MEMORY | CAN_WAKE_WAITERS | CAN_SET_NOTIFICATIONS | CAN_KILL |
+                    CAN_REPORT_REFUSALS | CAN_POLL_MESSAGES | CAN_POLL_DATA | CAN_READ_DIRECTLY,
     .least_transfer = COPY_MAX + 1,
     .write = ofi_lane_write,
     .post = ofi_post,

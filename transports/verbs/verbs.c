@@ -270,7 +270,8 @@ static bool verbs_leave(struct transport *transport, enum leave_step step)
 
 const struct transport verbs_transport = {
     .name = "verbs",
-    .capabilities = CAN_COMPLETE_VISIBLY | CAN_DO_ATOMICS | CAN_POLL_MESSAGES | CAN_READ_DIRECTLY,
+    .capabilities = CAN_COMPLETE_VISIBLY | CAN_DO_ATOMICS | CAN_POLL_MESSAGES | CAN_READ_DIRECTLY |
+                    CAN_MOVE_GPU_MEMORY,
     .least_transfer = 512, /* about as long to pack and unpack as a work request takes to post */
     .write = verbs_write,
     .read = verbs_read,

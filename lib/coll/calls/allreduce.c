@@ -1,6 +1,7 @@
 /* gaspi_allreduce and gaspi_allreduce_user: checking, copying and resuming. */
 #include "lib/coll/algorithms/algorithms.h"
 #include "lib/coll/calls/entry.h"
+#include "lib/coll/calls/mirror.h"
 #include "lib/coll/engine/round.h"
 #include "lib/state/config.h"
 #include "lib/state/in_handler.h"
@@ -168,6 +169,23 @@ static ALWAYS_INLINE gaspi_return_t reduce(struct collective *collective,
     return status;
 }
 
+static COLD gaspi_return_t reduce_mirrored(struct collective *collective,
+                                           struct reduction reduction, struct waiter *waiter)
+{
+    struct mirrors mirrors = {.sent = {(char *)reduction.send, 1, .size = reduction.size},
+                              .received = {reduction.receive, 1, .size = reduction.size}};
+    layout_measure(&mirrors.sent);
+    layout_measure(&mirrors.received);
+    gaspi_return_t status = mirrors_enter(collective, &mirrors);
+    if (status != GASPI_SUCCESS)
+        return status;
+    reduction.send = mirrors.sent.buffer;
+    reduction.receive = mirrors.received.buffer;
+    if (reduction.reducer.output)
+        reduction.reducer.output = reduction.receive;
+    return mirrors_leave(collective, &mirrors, reduce(collective, &reduction, waiter));
+}
+
 static ALWAYS_INLINE gaspi_return_t reduce_on(gaspi_group_t group,
                                               const struct reduction *reduction)
 {
@@ -182,7 +200,8 @@ static ALWAYS_INLINE gaspi_return_t reduce_on(gaspi_group_t group,
     gaspi_return_t status = collective_enter(group, CHANNEL_REDUCE, &waiter, &collective);
     if (status != GASPI_SUCCESS)
         return status;
-    status = reduce(collective, reduction, &waiter);
+    status = mirrors_may_be_needed() ? reduce_mirrored(collective, *reduction, &waiter)
+                                     : reduce(collective, reduction, &waiter);
     collective_leave(group, collective);
     return status;
 }

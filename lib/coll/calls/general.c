@@ -4,6 +4,7 @@
 #include "lib/coll/algorithms/algorithms.h"
 #include "lib/coll/calls/buffer_layout.h"
 #include "lib/coll/calls/entry.h"
+#include "lib/coll/calls/mirror.h"
 #include "lib/coll/engine/round.h"
 #include "lib/state/in_handler.h"
 #include "lib/state/runtime.h"
@@ -209,8 +210,8 @@ uint64_t description_hash(const gaspix_collective_t *description)
     return hash;
 }
 
-static gaspi_return_t run(struct collective *collective, struct checked_call *call,
-                          struct waiter *waiter)
+static ALWAYS_INLINE gaspi_return_t run(struct collective *collective, struct checked_call *call,
+                                        struct waiter *waiter)
 {
     gaspi_return_t status = GASPI_SUCCESS;
     if (UNLIKELY(collective->state == COLLECTIVE_RUNNING || collective->state == COLLECTIVE_OVER)) {
@@ -226,6 +227,22 @@ static gaspi_return_t run(struct collective *collective, struct checked_call *ca
     else if (UNLIKELY(collective->uses_copy))
         scratch_trim(&collective->copies);
     return status;
+}
+
+static COLD gaspi_return_t run_mirrored(struct collective *collective, struct checked_call *call,
+                                        struct waiter *waiter)
+{
+    struct checked_call checked = *call;
+    gaspi_return_t status = check(collective->team, &checked);
+    struct mirrors mirrors = {checked.sent, checked.received,
+                              .is_received_the_input =
+                                  call->description->pattern == GASPIX_COLL_BROADCAST &&
+                                  checked.root == collective->team->position};
+    if (status != GASPI_SUCCESS || (status = mirrors_enter(collective, &mirrors)))
+        return status;
+    call->sent.buffer = mirrors.sent.buffer;
+    call->received.buffer = mirrors.received.buffer;
+    return mirrors_leave(collective, &mirrors, run(collective, call, waiter));
 }
 
 /* Checks what needs no group. */
@@ -286,7 +303,8 @@ static gaspi_return_t run_on_group(const gaspix_collective_t *description, gaspi
     status = collective_enter(group, CHANNEL_GENERAL, &waiter, &collective);
     if (status != GASPI_SUCCESS)
         return status;
-    status = run(collective, &call, &waiter);
+    status = mirrors_may_be_needed() ? run_mirrored(collective, &call, &waiter)
+                                     : run(collective, &call, &waiter);
     collective_leave(group, collective);
     return status;
 }

@@ -1,6 +1,7 @@
 #include "lib/coll/calls/persistent.h"
 
 #include "common/shortage.h"
+#include "lib/coll/calls/mirror.h"
 #include "lib/coll/engine/round.h"
 #include "lib/coll/group.h"
 #include "lib/memory/region.h"
@@ -38,6 +39,8 @@ gaspi_return_t persistent_create(const gaspix_collective_t *description, struct 
     struct team *original = NULL;
     struct persistent *persistent = NULL;
     gaspi_return_t status = description_check(description, &call, &original);
+    if (status == GASPI_SUCCESS && (status = mirror_refuse_if_needed(&call.sent)) == GASPI_SUCCESS)
+        status = mirror_refuse_if_needed(&call.received);
     if (status == GASPI_SUCCESS &&
         !(persistent = malloc(sizeof *persistent +
                               (count_entries(&call.sent) + count_entries(&call.received)) *

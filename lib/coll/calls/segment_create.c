@@ -80,7 +80,7 @@ static gaspi_return_t begin(struct collective *collective, const struct descript
 }
 
 /* `offered` is the segment of an open creation on the team, or NULL. */
-static gaspi_return_t obtain(gaspi_segment_id_t id, size_t size, void *memory,
+static gaspi_return_t obtain(gaspi_segment_id_t id, size_t size, void *memory, gaspi_alloc_t policy,
                              const struct descriptor *offered, struct descriptor *descriptor)
 {
     if (offered && is_unfinished(offered)) {
@@ -90,7 +90,7 @@ static gaspi_return_t obtain(gaspi_segment_id_t id, size_t size, void *memory,
     /* The program has given up creating it on another group, as it does after a death. */
     if (remote_segment_describe(id, runtime.job.rank, descriptor) && is_unfinished(descriptor))
         segment_delete(id);
-    gaspi_return_t status = segment_create(id, size, memory);
+    gaspi_return_t status = segment_create(id, size, memory, policy);
     if (status != GASPI_SUCCESS)
         return status;
     remote_segment_describe(id, runtime.job.rank, descriptor);
@@ -115,12 +115,12 @@ static gaspi_return_t resume(struct collective *collective, const struct descrip
 }
 
 static gaspi_return_t create_on(struct collective *collective, gaspi_segment_id_t id, size_t size,
-                                void *memory, struct waiter *waiter)
+                                void *memory, gaspi_alloc_t policy, struct waiter *waiter)
 {
     struct descriptor descriptor;
     bool is_resumed = collective->state != COLLECTIVE_CLOSED;
-    gaspi_return_t status =
-        obtain(id, size, memory, is_resumed ? &offer_of(collective)->newest : NULL, &descriptor);
+    gaspi_return_t status = obtain(id, size, memory, policy,
+                                   is_resumed ? &offer_of(collective)->newest : NULL, &descriptor);
     if (status != GASPI_SUCCESS)
         return status;
     status = is_resumed ? resume(collective, &descriptor, waiter->timeout)
@@ -135,8 +135,8 @@ static gaspi_return_t create_on(struct collective *collective, gaspi_segment_id_
     return status;
 }
 
-static gaspi_return_t create(gaspi_segment_id_t id, size_t size, void *memory, gaspi_group_t group,
-                             gaspi_timeout_t timeout)
+static gaspi_return_t create(gaspi_segment_id_t id, size_t size, void *memory, gaspi_alloc_t policy,
+                             gaspi_group_t group, gaspi_timeout_t timeout)
 {
     struct descriptor existing;
     if (remote_segment_describe(id, runtime.job.rank, &existing) && !is_unfinished(&existing))
@@ -149,7 +149,7 @@ static gaspi_return_t create(gaspi_segment_id_t id, size_t size, void *memory, g
     gaspi_return_t status = collective_enter(group, CHANNEL_SEGMENT, &waiter, &collective);
     if (status != GASPI_SUCCESS)
         return status;
-    status = create_on(collective, id, size, memory, &waiter);
+    status = create_on(collective, id, size, memory, policy, &waiter);
     collective_leave(group, collective);
     return status;
 }
@@ -161,9 +161,8 @@ gaspi_return_t pgaspi_segment_create(gaspi_segment_id_t id, gaspi_size_t size, g
     if (handler_forbids(timeout))
         return refuse_timeout_in_handler(__func__);
     NOTE_CALL();
-    (void)policy;
     gaspi_return_t status = runtime_enter();
-    return status ? status : runtime_leave(create(id, size, NULL, group, timeout));
+    return status ? status : runtime_leave(create(id, size, NULL, policy, group, timeout));
 }
 
 #pragma weak gaspi_segment_use = pgaspi_segment_use
@@ -176,5 +175,6 @@ gaspi_return_t pgaspi_segment_use(gaspi_segment_id_t id, gaspi_pointer_t memory,
     NOTE_CALL();
     (void)description;
     gaspi_return_t status = runtime_enter();
-    return status ? status : runtime_leave(create(id, size, memory, group, timeout));
+    return status ? status
+                  : runtime_leave(create(id, size, memory, GASPI_ALLOC_DEFAULT, group, timeout));
 }

@@ -2,6 +2,7 @@
 #include "lib/coll/algorithms/algorithms.h"
 #include "lib/coll/calls/buffer_layout.h"
 #include "lib/coll/calls/entry.h"
+#include "lib/coll/calls/mirror.h"
 #include "lib/state/in_handler.h"
 #include "lib/state/runtime.h"
 
@@ -121,6 +122,22 @@ static ALWAYS_INLINE gaspi_return_t run(struct collective *collective, struct tr
     return status;
 }
 
+static COLD gaspi_return_t run_mirrored(struct collective *collective, struct transfer_call call,
+                                        struct waiter *waiter)
+{
+    unsigned root = 0;
+    struct transfer_call measured = call;
+    gaspi_return_t status = measure(collective->team, &measured, &root);
+    struct mirrors mirrors = {measured.sent, measured.received,
+                              .is_received_the_input = call.pattern == GASPIX_COLL_BROADCAST &&
+                                                       root == collective->team->position};
+    if (status != GASPI_SUCCESS || (status = mirrors_enter(collective, &mirrors)))
+        return status;
+    call.sent.buffer = mirrors.sent.buffer;
+    call.received.buffer = mirrors.received.buffer;
+    return mirrors_leave(collective, &mirrors, run(collective, &call, waiter));
+}
+
 static ALWAYS_INLINE gaspi_return_t run_on(gaspi_group_t group, gaspi_timeout_t timeout,
                                            const char *wait_reason, struct transfer_call *call)
 {
@@ -131,7 +148,8 @@ static ALWAYS_INLINE gaspi_return_t run_on(gaspi_group_t group, gaspi_timeout_t 
     struct collective *collective;
     status = collective_enter(group, CHANNEL_TRANSFER, &waiter, &collective);
     if (status == GASPI_SUCCESS) {
-        status = run(collective, call, &waiter);
+        status = mirrors_may_be_needed() ? run_mirrored(collective, *call, &waiter)
+                                         : run(collective, call, &waiter);
         collective_leave(group, collective);
     }
     return runtime_leave_fast(status);

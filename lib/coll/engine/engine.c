@@ -423,6 +423,7 @@ void engine_close(struct collective *collective)
     free(collective->workspace.bytes);
     free(collective->copies.bytes);
     free(collective->arrays.bytes);
+    free(collective->mirrors.bytes);
     free(collective->ring);
     free(collective->steps);
 }

@@ -171,6 +171,20 @@ static void simplify(struct command *command)
     }
 }
 
+/* The CPU carries these out. */
+static gaspi_return_t check_on_host(const struct command *command, const char *action)
+{
+    return UNLIKELY(command_moves_gpu_memory(command))
+               ? REFUSAL(GASPI_ERR_INV_SEG, "%s cannot use a segment in GPU memory", action)
+               : GASPI_SUCCESS;
+}
+
+static gaspi_return_t check_send(const gaspix_request_t *request, struct command *command)
+{
+    gaspi_return_t status = check_source(request, command);
+    return status ? status : check_on_host(command, "GASPIX_SEND");
+}
+
 static gaspi_return_t check_shape(const gaspix_request_t *request, struct command *command)
 {
     struct shape *shape = &command->shape;
@@ -184,7 +198,7 @@ static gaspi_return_t check_shape(const gaspix_request_t *request, struct comman
                        shape->repeat[0], shape->repeat[1], shape->size, config.transfer_size_max);
     if (request->action == GASPIX_SEND)
         return bytes <= SEND_SIZE_MAX
-                   ? check_source(request, command)
+                   ? check_send(request, command)
                    : refuse_size(bytes, "the limit for a message", SEND_SIZE_MAX);
     gaspi_return_t status = check_source(request, command);
     if (status == GASPI_SUCCESS && command_has_reply(command))
@@ -192,6 +206,8 @@ static gaspi_return_t check_shape(const gaspix_request_t *request, struct comman
                              shape, true, &command->result_region, &command->result);
     if (status == GASPI_SUCCESS)
         status = check_target(request, command);
+    if (status == GASPI_SUCCESS && command_is_atomic(command))
+        status = check_on_host(command, "an accumulate");
     if (status == GASPI_SUCCESS && shape_blocks(shape) > 1)
         simplify(command);
     return status;

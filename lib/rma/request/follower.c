@@ -92,6 +92,22 @@ void follower_cancel(struct follower *follower)
     completion_release(&follower->completion, GASPI_SUCCESS);
 }
 
+void followers_watch(const struct queue *queue)
+{
+    if (queue < &queues[QUEUE_MAX]) { /* those waits poll plans anyway */
+        by_queue[queue - queues]++;
+        followers_under_way++;
+    }
+}
+
+void followers_unwatch(const struct queue *queue)
+{
+    if (queue < &queues[QUEUE_MAX]) {
+        by_queue[queue - queues]--;
+        followers_under_way--;
+    }
+}
+
 void followers_advance(void)
 {
     for (unsigned id = 0; id < QUEUE_MAX; id++)

@@ -28,6 +28,9 @@ void follower_cancel(struct follower *follower);
 extern INTERNAL _Atomic unsigned followers_under_way;
 
 void followers_advance(void);
+/* In between, the waits for notifications advance the queue as if it had a follower. */
+void followers_watch(const struct queue *queue);
+void followers_unwatch(const struct queue *queue);
 
 /* Set once there is a plan: advances the running ones, and is true if one is to be
  * polled again. */

@@ -23,7 +23,7 @@ static bool suits_transfers(const struct command *command)
         return false;
     if (shape_blocks(&command->shape) == 1)
         return true;
-    return !command->result.at &&
+    return !command->result.at && !command_moves_gpu_memory(command) &&
            (remote->data ? transfer_is_large(command->shape.size)
                          : command->shape.size >= remote->transport->least_transfer);
 }

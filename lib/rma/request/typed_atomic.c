@@ -62,6 +62,8 @@ static gaspi_return_t check_element(const struct descriptor *descriptor,
                                     const struct typed_operands *operands)
 {
     size_t size = element_size_of(operands->type);
+    if (UNLIKELY(descriptor_is_on_gpu(descriptor)))
+        return GASPI_ERR_INV_SEG;
     if (operands->offset < descriptor->size &&
         ((descriptor->address + operands->offset) & (size - 1)))
         return GASPI_ERR_UNALIGN_OFF;
@@ -102,8 +104,8 @@ static gaspi_return_t attempt_here(struct typed_attempt *attempt, gaspi_rank_t r
         remote_segment_get((gaspi_segment_id_t)attempt->operands.segment, rank, &remote);
     if (status == GASPI_SUCCESS &&
         (status = check_element(&remote->descriptor, &attempt->operands)))
-        refusal_explain_range(status, attempt->operands.segment, rank, attempt->operands.offset,
-                              element_size_of(attempt->operands.type), remote->size);
+        remote_segment_explain_place(status, remote, attempt->operands.offset,
+                                     element_size_of(attempt->operands.type));
     if (status == GASPI_SUCCESS && atomic_is_for_cpu(remote, MESSAGE_TYPED_ATOMIC))
         status = apply(attempt, remote->data, remote->notifications, remote->size);
     else if (status == GASPI_SUCCESS)

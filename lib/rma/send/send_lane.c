@@ -104,7 +104,7 @@ static bool advance(struct send_lane *lane, bool sends_open)
         lane_set_idle(&lane->lane);
     if (has_moved) {
         lane->last_push = clock_now();
-        send_stream_wake_waiters(lane->queue);
+        queue_wake_waiters(lane->queue);
     }
     return has_moved;
 }
@@ -269,7 +269,7 @@ gaspi_return_t send_lane_post(struct queue *queue, gaspi_rank_t rank, unsigned i
     if (is_added && is_alone)
         advance(lane, true);
     else if (is_added && stream->closed.first && send_stream_advance(stream, false))
-        send_stream_wake_waiters(queue);
+        queue_wake_waiters(queue);
     spinlock_unlock(&lane->lock);
     cover(queue);
     return is_added ? GASPI_SUCCESS : GASPI_ERR_MEMALLOC;
@@ -326,7 +326,7 @@ gaspi_return_t send_lane_await_handlers(struct queue *queue, gaspi_rank_t rank,
                                   : await_rank(lane, rank, completion);
     for (struct send_stream *stream = lane->streams[rank]; stream; stream = stream->next_of_rank)
         if (stream->is_active && send_stream_advance(stream, true))
-            send_stream_wake_waiters(queue);
+            queue_wake_waiters(queue);
     spinlock_unlock(&lane->lock);
     cover(queue);
     return is_posted ? GASPI_SUCCESS : GASPI_ERR_MEMALLOC;

@@ -30,20 +30,9 @@ static uint64_t window(void)
     return larger(LEAST_WINDOW, smaller(MOST_WINDOW, (size_t)ALL_WINDOWS / runtime.job.rank_count));
 }
 
-void send_stream_wake_waiters(struct queue *queue)
-{
-    futex_event_signal(&queue->wakeup);
-    for (unsigned index = 0; index < TRANSPORT_MAX; index++) {
-        if (routes.open[index]) {
-            routes.open[index]->host->note_progress();
-            return;
-        }
-    }
-}
-
 static void on_departure(struct completion *completion)
 {
-    send_stream_wake_waiters(CONTAINER_OF(completion, struct packet_departure, completion)->queue);
+    queue_wake_waiters(CONTAINER_OF(completion, struct packet_departure, completion)->queue);
 }
 
 struct send_stream *send_stream_create(struct queue *queue, gaspi_rank_t rank, unsigned inbox)

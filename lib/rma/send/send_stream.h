@@ -104,7 +104,4 @@ static inline bool send_stream_is_idle(const struct send_stream *stream)
 /* Whether a packet waits for room in the inbox. */
 bool send_stream_is_blocked(const struct send_stream *stream);
 
-/* Any thread, any lock held: wakes whoever waits for the queue's completions. */
-void send_stream_wake_waiters(struct queue *queue);
-
 #endif
