@@ -36,6 +36,11 @@ const struct setting_definition setting_definitions[SETTING_COUNT] = {
                                .kind = SETTING_IS_TEXT,
                                .fallback = "",
                                .help = "the interfaces or subnets for tcp, the preferred first"},
+    [SETTING_GPU_AFFINITY] = {.name = "GASPI_GPU_AFFINITY",
+                              .kind = SETTING_IS_TEXT,
+                              .fallback = "",
+                              .help =
+                                  "the GPU of each of a host's ranks, as numbers between commas"},
     [SETTING_VERBS_DEVICE] = {.name = "GASPI_VERBS_DEVICE",
                               .kind = SETTING_IS_TEXT,
                               .fallback = "",

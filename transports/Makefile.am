@@ -1,4 +1,6 @@
 libruntime_la_SOURCES += \
+	transports/common/gpu_affinity.c \
+	transports/common/gpu_affinity.h \
 	transports/common/keys.c \
 	transports/common/keys.h \
 	transports/common/peer_table.c \

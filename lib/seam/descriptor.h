@@ -63,11 +63,15 @@ struct region {
     struct descriptor descriptor;
     bool has_silent_notifications; /* set by `register_region`: a NIC sets them, and wakes nobody */
     bool is_pinned;                /* likewise: its pages can no longer be merged */
-    bool is_window; /* any memory, for the time of one transfer; see CAN_USE_WINDOWS */
+    bool is_window;         /* any memory, for the time of one transfer; see CAN_USE_WINDOWS */
     struct gpu_memory *gpu; /* NULL for host memory; it outlasts the deregistration */
-    /* Set by `register_region` if its NIC cannot reach that: why, and a remedy. It is never freed. */
+    /* Set by `register_region` if its NIC cannot reach that: why, and a remedy. It is never freed.
+     */
     const char *staging_cause;
 };
+
+#define STAGING_CAUSE_ALLOCATION                                                                   \
+    "no card can register that kind of allocation; use cudaMalloc, hipMalloc or GASPIX_MEM_GPU"
 
 /* A peer's segment, attached on first use. A transport may embed it in a larger structure. */
 struct remote_segment {

@@ -92,7 +92,7 @@ bool backlog_bypass(struct ofi_link *link, const struct request *request)
     const struct transfer *transfer = request->transfers;
     /* With room for the records, adding them cannot fail. */
     if (request->opcode != OPCODE_WRITE || request->count > 1 || request->completion ||
-        (request->count && transfer->size > COPY_MAX) || link->backlog.first ||
+        (request->count && !backlog_copies(transfer)) || link->backlog.first ||
         !may_add_record(link) || !send_reserve(link->peer, BYPASS_ROOM))
         return false;
     if (request->count)
@@ -150,6 +150,16 @@ static bool overlaps_unfinished_write(const struct ofi_operation *later)
     return false;
 }
 
+/* The target may be polling a word. One from or to a GPU has no record to keep it in order. */
+static bool would_pass_its_data(const struct ofi_operation *word)
+{
+    if (word->size <= sizeof(uint64_t))
+        LIST_FOR_EACH (earlier, &word->link->started, struct ofi_operation, node)
+            if (earlier->kind == OFI_WRITE && earlier->size > sizeof(uint64_t))
+                return true;
+    return false;
+}
+
 static ssize_t post_transfer(struct ofi_operation *operation)
 {
     struct ofi_registration *registration = operation->region->of_transport[ofi.host->index];
@@ -188,7 +198,8 @@ static enum start start_transfer(struct ofi_operation *operation)
             is_write ? peer->data_end : smaller(peer->data_end, peer->transmitted);
     operation->has_position = true;
     if (!send_is_acked(peer, operation->position) || link->transfers == TRANSFERS_MAX ||
-        peer->has_failed_transfer || (is_write && overlaps_unfinished_write(operation)))
+        peer->has_failed_transfer ||
+        (is_write && (overlaps_unfinished_write(operation) || would_pass_its_data(operation))))
         return MUST_WAIT;
     bool needs_ack = is_write && endpoint.provider.completes_early;
     peer->transfers += !operation->is_offered;

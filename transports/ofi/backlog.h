@@ -5,6 +5,14 @@
 
 #include "transports/ofi/state.h"
 
+/* Whether a write travels in a record. The CPU at each end copies that, so neither may be a GPU's.
+ */
+static inline bool backlog_copies(const struct transfer *transfer)
+{
+    return transfer->size <= COPY_MAX && !transfer->local->gpu &&
+           !memory_kind_of(&transfer->remote->descriptor)->is_on_gpu;
+}
+
 /* Links wait while their peer's stream holds this much. */
 enum { UNACKED_MAX = 2 * STREAM_WINDOW };
 

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "common/log.h"
+#include "lib/gpu/gpu.h"
 
 enum { SLAB_BUFFERS = 16, RECEIVES = 64 };
 
@@ -15,8 +16,25 @@ struct packet_slab {
 
 struct ofi_endpoint endpoint;
 
+/* FI_MR_DMABUF is later than LIBFABRIC_API, so the provider chooses how to pin the memory. */
+static int open_gpu_region(struct fid_mr **mr, struct iovec range, const struct gpu_device *device,
+                           uint64_t access, uint64_t key)
+{
+    struct fi_mr_attr attributes = {.mr_iov = &range,
+                                    .iov_count = 1,
+                                    .access = access,
+                                    .requested_key = key,
+                                    .iface = FI_HMEM_ROCR};
+    if (device->vendor == GPU_CUDA) {
+        attributes.iface = FI_HMEM_CUDA;
+        attributes.device.cuda = device->ordinal;
+    }
+    return fi_mr_regattr(endpoint.domain, &attributes, 0, mr);
+}
+
 /* A random key keeps strangers who reach the endpoint from guessing it. */
-static int open_region(struct fid_mr **mr, void *memory, size_t size, uint64_t access)
+static int open_region(struct fid_mr **mr, void *memory, size_t size, const struct gpu_memory *gpu,
+                       uint64_t access)
 {
     enum { TRIES = 8 };
     size_t key_bits =
@@ -27,17 +45,18 @@ static int open_region(struct fid_mr **mr, void *memory, size_t size, uint64_t a
         if (!random_fill(&key, sizeof key))
             return -errno;
         key >>= 65 - larger(key_bits, 2); /* all ones would be FI_KEY_NOTAVAIL */
-        result = fi_mr_reg(endpoint.domain, memory, size, access, 0, key, 0, mr, NULL);
+        result = gpu ? open_gpu_region(mr, (struct iovec){memory, size}, &gpu->device, access, key)
+                     : fi_mr_reg(endpoint.domain, memory, size, access, 0, key, 0, mr, NULL);
     }
     return result;
 }
 
 int endpoint_register(struct ofi_registration *registration, void *memory, size_t size,
-                      uint64_t access)
+                      const struct gpu_memory *gpu, uint64_t access)
 {
     int mode = endpoint.provider.info->domain_attr->mr_mode;
     struct fid_mr *mr = NULL;
-    int result = open_region(&mr, memory, size, access);
+    int result = open_region(&mr, memory, size, gpu, access);
     if (result != 0)
         return result;
     if ((mode & FI_MR_ENDPOINT) && ((result = fi_mr_bind(mr, &endpoint.ep->fid, 0)) != 0 ||
@@ -91,9 +110,12 @@ static void add_slab(void)
     char *bytes = slab ? mmap(NULL, SLAB_BUFFERS * size, PROT_READ | PROT_WRITE,
                               MAP_SHARED | MAP_ANONYMOUS, -1, 0)
                        : MAP_FAILED;
+    /* With FI_HMEM, a provider may ask the GPU's driver about each buffer without a descriptor. */
+    bool needs_descriptor = (endpoint.provider.info->domain_attr->mr_mode & FI_MR_LOCAL) ||
+                            !endpoint.provider.gpu_obstacle;
     if (bytes == MAP_FAILED ||
-        ((endpoint.provider.info->domain_attr->mr_mode & FI_MR_LOCAL) &&
-         endpoint_register(&slab->registration, bytes, SLAB_BUFFERS * size, FI_SEND | FI_RECV))) {
+        (needs_descriptor && endpoint_register(&slab->registration, bytes, SLAB_BUFFERS * size,
+                                               NULL, FI_SEND | FI_RECV))) {
         if (bytes != MAP_FAILED)
             munmap(bytes, SLAB_BUFFERS * size);
         free(slab);

@@ -28,7 +28,7 @@ struct packet_buffer {
 
 struct ofi_registration {
     struct list_node node;
-    struct fid_mr *mr; /* NULL if there is no memory to it, or peers have been shut out */
+    struct fid_mr *mr; /* NULL if the card reaches no memory, or peers have been shut out */
     void *descriptor;
     struct target target;
     bool is_for_peers;
@@ -60,9 +60,9 @@ extern INTERNAL struct ofi_endpoint {
 bool endpoint_open(const struct transport_host *host, bool needs_card);
 void endpoint_close(void);
 
-/* Returns 0 or a negative error of libfabric. */
+/* `gpu` is NULL for host memory. Returns 0 or a negative error of libfabric. */
 int endpoint_register(struct ofi_registration *registration, void *memory, size_t size,
-                      uint64_t access);
+                      const struct gpu_memory *gpu, uint64_t access);
 void endpoint_deregister(struct ofi_registration *registration);
 /* Deregisters all that peers can reach. */
 void endpoint_shut_out(void);

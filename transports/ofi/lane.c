@@ -120,9 +120,9 @@ static struct ofi_operation *add(struct list *list, enum ofi_operation_kind kind
 
 static bool add_transfer(struct list *list, enum opcode opcode, const struct transfer *transfer)
 {
-    enum ofi_operation_kind kind = opcode == OPCODE_READ        ? OFI_READ
-                                   : transfer->size <= COPY_MAX ? OFI_COPY
-                                                                : OFI_WRITE;
+    enum ofi_operation_kind kind = opcode == OPCODE_READ      ? OFI_READ
+                                   : backlog_copies(transfer) ? OFI_COPY
+                                                              : OFI_WRITE;
     /* Each piece that completes shows that the fabric works. */
     enum { PIECE_MAX = 8 << 20 };
     size_t most = kind == OFI_COPY

@@ -2,6 +2,7 @@
 
 #include "common/cancel.h"
 #include "common/shortage.h"
+#include "lib/gpu/gpu.h"
 #include "transports/ofi/backlog.h"
 #include "transports/ofi/lane.h"
 #include "transports/ofi/liveness.h"
@@ -199,17 +200,39 @@ static bool ofi_progress(struct lane *lane, enum progress_kind kind)
     return kind == PROGRESS_RECEIVE && ofi_polling_receive();
 }
 
+/* Returns 0 or a negative error of libfabric. */
+static int register_data(struct ofi_registration *registration, const struct region *region)
+{
+    ofi_lock();
+    int result = endpoint_register(registration, region->data, region->size, region->gpu,
+                                   FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE);
+    ofi_unlock();
+    return result;
+}
+
+static void register_gpu_data(struct ofi_registration *registration, struct region *region)
+{
+    if (endpoint.provider.gpu_obstacle)
+        region->staging_cause = endpoint.provider.gpu_obstacle;
+    else if (!region->gpu->rdma_capable)
+        region->staging_cause = STAGING_CAUSE_ALLOCATION;
+    else if (register_data(registration, region) != 0)
+        region->staging_cause =
+            "libfabric's provider cannot register it; FI_LOG_LEVEL=warn tells why";
+    else
+        region->descriptor.flags |= SEGMENT_DIRECT;
+}
+
 static gaspi_return_t ofi_register_region(struct transport *transport, struct region *region)
 {
     struct ofi_registration *registration = calloc(1, sizeof *registration);
     if (!registration)
         return out_of_memory("a segment");
-    ofi_lock();
-    int result = region->size
-                     ? endpoint_register(registration, region->data, region->size,
-                                         FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
-                     : 0;
-    ofi_unlock();
+    int result = 0;
+    if (region->size && region->gpu)
+        register_gpu_data(registration, region);
+    else if (region->size)
+        result = register_data(registration, region);
     if (result == 0 && keys_offer(&ofi.keys, region, registration->target, (struct target){0}, 0)) {
         region->is_pinned = endpoint.provider.pins;
         region->of_transport[transport->host->index] = registration;

@@ -6,9 +6,12 @@
 
 #include "common/fd.h"
 #include "common/log.h"
+#include "transports/common/gpu_affinity.h"
 
 #define MODES (FI_CONTEXT | FI_CONTEXT2 | FI_ASYNC_IOV)
 #define MR_MODES (FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT)
+
+enum { CARDS_MAX = 32 };
 
 /* By preference. A provider that is not among them is treated with the most care. */
 enum family {
@@ -45,16 +48,16 @@ bool provider_has_card(void)
 }
 
 /* NULL if none can serve. */
-static struct fi_info *query(uint64_t order)
+static struct fi_info *query(uint64_t order, bool with_gpus)
 {
     struct fi_info *hints = libfabric.dupinfo(NULL), *found = NULL;
     if (!hints)
         return NULL;
-    hints->caps = FI_MSG | FI_RMA;
+    hints->caps = FI_MSG | FI_RMA | (with_gpus ? FI_HMEM : 0);
     hints->mode = MODES;
     hints->ep_attr->type = FI_EP_RDM;
     hints->tx_attr->msg_order = hints->rx_attr->msg_order = order;
-    hints->domain_attr->mr_mode = MR_MODES;
+    hints->domain_attr->mr_mode = MR_MODES | (with_gpus ? FI_MR_HMEM : 0);
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
     hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
@@ -91,21 +94,62 @@ static const struct fi_info *find_best(const struct fi_info *info, bool spans_ho
     return best;
 }
 
-/* The host's ranks take the cards in blocks, as both are usually numbered by package. */
+static bool share_fabric(const struct fi_info *a, const struct fi_info *b)
+{
+    return strcmp(a->fabric_attr->prov_name, b->fabric_attr->prov_name) == 0 &&
+           strcmp(a->fabric_attr->name, b->fabric_attr->name) == 0;
+}
+
+/* NULL if the provider or the topology does not tell. */
+static hwloc_obj_t find_card(hwloc_topology_t topology, const struct fi_info *info)
+{
+    const struct fi_bus_attr *bus = info->nic ? info->nic->bus_attr : NULL;
+    if (!bus || bus->bus_type != FI_BUS_PCI)
+        return NULL;
+    const struct fi_pci_attr *pci = &bus->attr.pci;
+    return hwloc_get_pcidev_by_busid(topology, pci->domain_id, pci->bus_id, pci->device_id,
+                                     pci->function_id);
+}
+
+/* Moves the cards that are nearest to the rank's GPU to the front, and counts them. */
+static size_t keep_nearest(const struct fi_info **cards, size_t count, unsigned local_rank)
+{
+    char gpu[GPU_BUS_ID_SIZE];
+    hwloc_topology_t topology =
+        count > 1 && gpu_affinity_bus_id(local_rank, gpu) ? topology_load(true) : NULL;
+    if (!topology)
+        return count;
+    size_t kept = 0;
+    unsigned best = 0;
+    for (size_t i = 0; i < count; i++) {
+        unsigned nearness = gpu_affinity_nearness(topology, gpu, find_card(topology, cards[i]));
+        if (nearness > best) {
+            best = nearness;
+            kept = 0;
+        }
+        if (nearness == best)
+            cards[kept++] = cards[i];
+    }
+    hwloc_topology_destroy(topology);
+    return kept;
+}
+
+/* The host's ranks take turns on the cards that are nearest to their GPUs. Without those, they take
+ * the cards in blocks, as both are usually numbered by package. */
 static const struct fi_info *spread(const struct fi_info *first, const struct transport_host *host)
 {
-    enum { CARDS_MAX = 32 };
     const struct fi_info *cards[CARDS_MAX] = {first};
     size_t count = 1;
     for (const struct fi_info *info = first->next; info && count < CARDS_MAX; info = info->next) {
-        bool is_new = strcmp(info->fabric_attr->prov_name, first->fabric_attr->prov_name) == 0 &&
-                      strcmp(info->fabric_attr->name, first->fabric_attr->name) == 0;
+        bool is_new = share_fabric(info, first);
         for (size_t i = 0; i < count; i++)
             is_new &= strcmp(info->domain_attr->name, cards[i]->domain_attr->name) != 0;
         if (is_new)
             cards[count++] = info;
     }
-    return cards[host->local_rank * count / host->local_count];
+    size_t nearest = keep_nearest(cards, count, host->local_rank);
+    return cards[nearest && nearest < count ? host->local_rank % nearest
+                                            : host->local_rank * count / host->local_count];
 }
 
 static const char *lack_of(const struct fi_info *info, bool spans_hosts)
@@ -141,13 +185,45 @@ static void explain_absence(bool spans_hosts, bool needs_card)
 
 static struct fi_info *choose(uint64_t order, const struct transport_host *host, bool needs_card)
 {
-    struct fi_info *all = query(order);
+    struct fi_info *all = query(order, false);
     const struct fi_info *best = find_best(all, host->local_count < host->rank_count, needs_card);
     if (best && family_of(best) <= FAMILY_OPX)
         best = spread(best, host);
     struct fi_info *chosen = best ? libfabric.dupinfo(best) : NULL;
     libfabric.freeinfo(all);
     return chosen;
+}
+
+static bool has_order(const struct fi_info *info, uint64_t order)
+{
+    return (info->tx_attr->msg_order & info->rx_attr->msg_order & order) == order;
+}
+
+/* Replaces the choice by its like with FI_HMEM, so that a rank with a GPU and one without end up on
+ * the same fabric. Returns NULL, or why it does not. */
+static const char *add_hmem(struct fi_info **chosen, uint64_t order, bool spans_hosts)
+{
+    const struct fi_info *plain = *chosen;
+    if (family_of(plain) == FAMILY_TCP || family_of(plain) == FAMILY_SHM)
+        return "libfabric's provider has no card; name another in FI_PROVIDER";
+    /* FI_HMEM makes some providers slower for host memory too. */
+    if (!gpu_affinity_expects_gpu())
+        return "libfabric was opened before the GPU's driver was loaded; choose the GPU before "
+               "gaspi_proc_init, or set GASPI_GPU_AFFINITY";
+    struct fi_info *all = query(order, true);
+    const struct fi_info *info = all;
+    while (info && !((info->caps & FI_HMEM) && share_fabric(info, plain) &&
+                     strcmp(info->domain_attr->name, plain->domain_attr->name) == 0 &&
+                     info->addr_format == plain->addr_format &&
+                     rate(info, spans_hosts) == rate(plain, spans_hosts) && has_order(info, order)))
+        info = info->next;
+    struct fi_info *copy = info ? libfabric.dupinfo(info) : NULL;
+    libfabric.freeinfo(all);
+    if (!copy)
+        return "libfabric's provider lacks FI_HMEM; use a libfabric that was built for this GPU";
+    libfabric.freeinfo(*chosen);
+    *chosen = copy;
+    return NULL;
 }
 
 bool provider_choose(struct provider *provider, const struct transport_host *host, bool needs_card)
@@ -167,12 +243,14 @@ bool provider_choose(struct provider *provider, const struct transport_host *hos
     enum family family = family_of(info);
     struct fi_info *ordered =
         family == FAMILY_TCP || family == FAMILY_VERBS ? choose(order, host, needs_card) : NULL;
-    bool is_ordered = ordered && family_of(ordered) == family &&
-                      (ordered->tx_attr->msg_order & ordered->rx_attr->msg_order & order) == order;
+    bool is_ordered = ordered && family_of(ordered) == family && has_order(ordered, order);
     libfabric.freeinfo(is_ordered ? info : ordered);
     info = is_ordered ? ordered : info;
+    const char *gpu_obstacle =
+        add_hmem(&info, is_ordered ? order : 0, host->local_count < host->rank_count);
     *provider =
         (struct provider){.info = info,
+                          .gpu_obstacle = gpu_obstacle,
                           .packet_size = smaller(family == FAMILY_TCP ? TCP_PACKET : PACKET,
                                                  info->ep_attr->max_msg_size),
                           .ordered_writes = is_ordered ? info->ep_attr->max_order_waw_size : 0,
@@ -196,11 +274,12 @@ void provider_describe(const struct provider *provider, char *text, size_t capac
     (void)snprintf(
         text, capacity,
         "provider %s of libfabric %u.%u, fabric %s, domain %s, packets of %zu bytes, "
-        "registration%s%s%s%s%s, notifications behind %s",
+        "registration%s%s%s%s%s, notifications behind %s%s",
         info->fabric_attr->prov_name, FI_MAJOR(libfabric.version()), FI_MINOR(libfabric.version()),
         info->fabric_attr->name, info->domain_attr->name, provider->packet_size,
         mode & FI_MR_LOCAL ? " LOCAL" : "", mode & FI_MR_VIRT_ADDR ? " VIRT_ADDR" : "",
         mode & FI_MR_PROV_KEY ? " PROV_KEY" : "", mode & FI_MR_ENDPOINT ? " ENDPOINT" : "",
         mode & MR_MODES & ~FI_MR_ALLOCATED ? "" : " plain",
-        provider->orders_sends ? "their writes (FI_ORDER_SAW)" : "delivery completions");
+        provider->orders_sends ? "their writes (FI_ORDER_SAW)" : "delivery completions",
+        provider->gpu_obstacle ? "" : ", GPU memory (FI_HMEM)");
 }

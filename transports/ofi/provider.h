@@ -12,7 +12,8 @@ struct provider {
     bool orders_sends;     /* a send is received behind the data of earlier writes */
     bool completes_early;  /* a write's delivery completion does not mean that it has landed */
     bool pins;
-    bool wakes;           /* a wait object fires for arrivals, with no thread in the provider */
+    const char *gpu_obstacle; /* NULL with FI_HMEM; else why GPU memory is staged, and a remedy */
+    bool wakes;               /* a wait object fires for arrivals, with no thread in the provider */
     bool hands_to_kernel; /* a send that is complete arrives even if the endpoint is then closed */
 };
 

@@ -33,7 +33,7 @@ static enum outcome apply_write(const struct record_head *head, const char *byte
 {
     if (!region)
         return APPLIED;
-    if (head->offset >= region->size || head->size > region->size - head->offset)
+    if (region->gpu || head->offset >= region->size || head->size > region->size - head->offset)
         return IS_INVALID;
     remote_access_begin();
     copy_bytes(region->data + head->offset, bytes, head->size);

@@ -29,6 +29,8 @@ libruntime_la_SOURCES += \
 	transports/verbs/control/qp_share.h \
 	transports/verbs/control/verbs_peer.c \
 	transports/verbs/control/verbs_peer.h \
+	transports/verbs/nic/gpu_direct.c \
+	transports/verbs/nic/gpu_direct.h \
 	transports/verbs/nic/nic.c \
 	transports/verbs/nic/nic.h \
 	transports/verbs/nic/pinning.c \

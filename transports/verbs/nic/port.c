@@ -11,6 +11,7 @@
 #include "common/settings.h"
 #include "common/topology.h"
 #include "lib/util/rdma_device.h"
+#include "transports/common/gpu_affinity.h"
 #include "transports/verbs/nic/pinning.h"
 #include "transports/verbs/nic/rail.h"
 
@@ -77,8 +78,9 @@ static bool choose_partition(struct port *port)
     return false;
 }
 
-/* Counts the CPUs of this rank that are local to the NIC, and below that those in its package. */
-static uint64_t nearness(hwloc_topology_t topology, const char *name)
+/* The NIC's nearness to the GPU, which may be NULL, counts most. Below that come the CPUs of this
+ * rank that are local to the NIC, and then those in its package. */
+static uint64_t nearness(hwloc_topology_t topology, const char *name, const char *gpu)
 {
     hwloc_obj_t object = topology ? hwloc_get_next_osdev(topology, NULL) : NULL;
     while (object && strcmp(object->name, name) != 0)
@@ -91,9 +93,11 @@ static uint64_t nearness(hwloc_topology_t topology, const char *name)
         hwloc_bitmap_and(cpus, cpus, (package ? package : local)->cpuset);
         result = (uint64_t)hwloc_bitmap_weight(cpus);
         hwloc_bitmap_and(cpus, cpus, local->cpuset);
-        result |= (uint64_t)hwloc_bitmap_weight(cpus) << 32;
+        result |= (uint64_t)hwloc_bitmap_weight(cpus) << 24;
     }
     hwloc_bitmap_free(cpus);
+    if (gpu)
+        result |= (uint64_t)gpu_affinity_nearness(topology, gpu, object) << 48;
     return result;
 }
 
@@ -211,9 +215,11 @@ static const struct port *nearest_port(const struct port_search *search, size_t 
     const struct port *nearest[PORTS_MAX] = {search->ports};
     size_t count = 0;
     uint64_t best = 0;
+    char bus_id[GPU_BUS_ID_SIZE];
+    const char *gpu = gpu_affinity_bus_id((unsigned)local_rank, bus_id) ? bus_id : NULL;
     hwloc_topology_t topology = topology_load(true);
     for (const struct port *port = search->ports; port < search->ports + search->count; port++) {
-        uint64_t score = nearness(topology, port->context->device->name);
+        uint64_t score = nearness(topology, port->context->device->name, gpu);
         if (score > best) {
             best = score;
             count = 0;

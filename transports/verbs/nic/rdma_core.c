@@ -27,6 +27,12 @@ static const char *load(const char *file, const struct rdma_symbol *symbols, siz
     return NULL;
 }
 
+static void load_optional(const char *name, void *pointer)
+{
+    void *address = dlsym(RTLD_DEFAULT, name);
+    memcpy(pointer, &address, sizeof address);
+}
+
 const char *ibverbs_load(void)
 {
     static const struct rdma_symbol symbols[] = {
@@ -63,8 +69,8 @@ const char *ibverbs_load(void)
     };
     const char *problem = load("libibverbs.so.1", symbols, COUNT_OF(symbols));
     if (!problem) {
-        void *optional = dlsym(RTLD_DEFAULT, "ibv_is_fork_initialized");
-        memcpy(&ibverbs.is_fork_initialized, &optional, sizeof optional);
+        load_optional("ibv_is_fork_initialized", &ibverbs.is_fork_initialized);
+        load_optional("ibv_reg_dmabuf_mr", &ibverbs.reg_dmabuf_mr);
     }
     return problem;
 }

@@ -8,6 +8,9 @@
 
 struct ibverbs {
     int (*is_fork_initialized)(void); /* NULL before rdma-core 35 */
+    /* NULL before rdma-core 34 */
+    struct ibv_mr *(*reg_dmabuf_mr)(struct ibv_pd *pd, uint64_t offset, size_t length,
+                                    uint64_t iova, int fd, int access);
     __typeof__(ibv_fork_init) *fork_init;
     __typeof__(ibv_get_device_list) *get_device_list;
     __typeof__(ibv_free_device_list) *free_device_list;

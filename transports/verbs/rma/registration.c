@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "common/settings.h"
+#include "transports/verbs/nic/gpu_direct.h"
 #include "transports/verbs/nic/pinning.h"
 #include "transports/verbs/rma/notifier.h"
 
@@ -24,11 +25,13 @@ bool registration_relaxes_order(void)
            verbs_nic.address.receives_notifications && verbs_nic.address.has_atomics;
 }
 
-static bool register_both(struct registration *registration, const struct region *region)
+static bool register_both(struct registration *registration, struct region *region)
 {
     const int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
     bool has_atomics = verbs_nic.limits.atomic_cap != IBV_ATOMIC_NONE;
-    if (region->size) {
+    if (region->size && region->gpu) {
+        registration->data = gpu_direct_register(region);
+    } else if (region->size) {
         if (memory_kind_of(&region->descriptor)->is_in_file)
             pinning_prepare_huge_pages(region->data, region->size);
         int data_access = access | (has_atomics ? IBV_ACCESS_REMOTE_ATOMIC : 0) |
@@ -36,10 +39,11 @@ static bool register_both(struct registration *registration, const struct region
         registration->data = nic_register(region->data, region->size, data_access, "a segment");
         if (!registration->data)
             return false;
-        registration->data_lkey = registration->data->lkey;
         if (!memory_kind_of(&region->descriptor)->is_lent)
             pinning_share_with_children(region->data, region->size);
     }
+    if (registration->data)
+        registration->data_lkey = registration->data->lkey;
     size_t size = verbs_nic.host->config->notification_num * sizeof(gaspi_notification_t);
     if (size && region->has_silent_notifications) {
         registration->notifications =
@@ -54,6 +58,15 @@ static bool register_both(struct registration *registration, const struct region
 static struct target target_of(const struct ibv_mr *mr, const void *start)
 {
     return mr ? (struct target){.address = (uintptr_t)start, .rkey = mr->rkey} : (struct target){0};
+}
+
+static uint8_t flags_of(const struct registration *registration, const struct region *region)
+{
+    if (region->gpu)
+        return registration->data ? SEGMENT_DIRECT : 0;
+    if (verbs_nic.limits.atomic_cap == IBV_ATOMIC_HCA)
+        return SEGMENT_NIC_ATOMICS | SEGMENT_NO_CPU_ATOMICS;
+    return verbs_nic.limits.atomic_cap == IBV_ATOMIC_NONE ? 0 : SEGMENT_NIC_ATOMICS;
 }
 
 gaspi_return_t registration_open(struct transport *transport, struct region *region)
@@ -72,10 +85,7 @@ gaspi_return_t registration_open(struct transport *transport, struct region *reg
         registration_close(registration);
         return status;
     }
-    if (verbs_nic.limits.atomic_cap != IBV_ATOMIC_NONE)
-        region->descriptor.flags |= SEGMENT_NIC_ATOMICS;
-    if (verbs_nic.limits.atomic_cap == IBV_ATOMIC_HCA)
-        region->descriptor.flags |= SEGMENT_NO_CPU_ATOMICS;
+    region->descriptor.flags |= flags_of(registration, region);
     region->is_pinned = true;
     region->of_transport[transport->host->index] = registration;
     return GASPI_SUCCESS;

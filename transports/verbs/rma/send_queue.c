@@ -402,7 +402,8 @@ static void build_transfer(struct verbs_link *link, struct operation *operation,
         (struct ibv_sge){operation->local_address, size,
                          registration_of(operation->local, verbs_nic.host->index)->data_lkey};
     wr_aim(&work->wr, &operation->key->data, operation->remote_offset);
-    if (!is_read && size <= link->lane->inline_max)
+    /* The CPU copies inline data, and must not touch a GPU's. */
+    if (!is_read && size <= link->lane->inline_max && !operation->local->gpu)
         work->wr.send_flags |= IBV_SEND_INLINE;
     else
         link->regions[link->granted % LINK_DEPTH_MAX] = operation->local;
