@@ -77,6 +77,9 @@ struct region {
     const char *staging_cause;
 };
 
+#define STAGING_CAUSE_ALLOCATION                                                                   \
+    "no card can register that kind of allocation; use cudaMalloc, hipMalloc or GASPIX_MEM_GPU"
+
 /* A peer's segment, attached on first use. A transport may embed it in a larger structure. */
 struct remote_segment {
     /* Set if the data is mapped here. The core then copies by itself while the lane is idle. */
