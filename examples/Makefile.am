@@ -33,6 +33,11 @@ examples_pipelined_cg_LDFLAGS = -no-install
 examples_sleeping_broadcast_LDADD = libGPI2.la
 examples_sleeping_broadcast_LDFLAGS = -no-install
 
+noinst_PROGRAMS += examples/heat_gpu
+examples_heat_gpu_SOURCES = examples/cuda_driver.h examples/heat_gpu.c
+examples_heat_gpu_LDADD = libGPI2.la
+examples_heat_gpu_LDFLAGS = -no-install
+
 # These need other runtimes, so their test builds them.
 EXTRA_DIST += examples/tasks.h examples/heat_openmp.c examples/heat_starpu.c
 

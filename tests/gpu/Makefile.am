@@ -17,7 +17,7 @@ stand_in_flags = -shared -rpath $(abs_builddir) -Wl,-z,nodelete \
 	-export-symbols-regex '^(cu[A-Z]|hip[A-Z]|hsa_|gpu_stand_in)'
 
 check_LTLIBRARIES += tests/gpu/cuda/libcuda.la
-tests_gpu_cuda_libcuda_la_SOURCES = tests/gpu/cuda/cuda.c
+tests_gpu_cuda_libcuda_la_SOURCES = tests/gpu/cuda/cuda.c tests/gpu/cuda/kernels.c
 tests_gpu_cuda_libcuda_la_LIBADD = tests/gpu/model/libmodel.la
 tests_gpu_cuda_libcuda_la_LDFLAGS = $(stand_in_flags) -version-info 1
 
@@ -33,3 +33,6 @@ check_PROGRAMS += tests/gpu/self
 tests_gpu_self_LDADD = libruntime.la
 TESTS += tests/gpu/self.test
 EXTRA_DIST += tests/gpu/self.test
+
+TESTS += tests/gpu/example.test tests/gpu/ptxas.test
+EXTRA_DIST += tests/gpu/example.test tests/gpu/ptxas.test
