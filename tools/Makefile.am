@@ -4,6 +4,7 @@ bin_PROGRAMS += gaspi_info
 gaspi_info_SOURCES = $(tools_common) \
 	tools/info.c \
 	tools/info.h \
+	tools/info_gpus.c \
 	tools/info_settings.c \
 	tools/info_trial.c
 gaspi_info_LDADD = libruntime.la

@@ -22,7 +22,8 @@ static const char help[] =
     "Tells whether ranks on this host would use the fast network, and if not, why. It also lists\n"
     "the version, the transports, the RDMA ports, the provider of libfabric, the addresses for "
     "tcp,\n"
-    "the limits on locked memory and open files, and every setting with its value.\n"
+    "the GPUs with their nearest cards and paths, the limits on locked memory and open files, and\n"
+    "every setting with its value.\n"
     "\n"
     "  -s, --settings  print only the table of settings, whatever the environment holds\n"
     "  -V, --version   print the version\n"
@@ -47,6 +48,22 @@ static bool is_forced(const char *transport)
     return strcasecmp(setting_text(SETTING_TRANSPORT), transport) == 0;
 }
 
+static bool prefers_ofi(void)
+{
+    return is_forced("ofi") ||
+           (!is_forced("verbs") && ofi.is_wanted && ofi.status == GASPI_SUCCESS);
+}
+
+/* The transport to other hosts that are like this one, or NULL. */
+static const struct trial *network(void)
+{
+    const struct trial *trial = is_forced("tcp")                                      ? &tcp
+                                : prefers_ofi()                                       ? &ofi
+                                : is_forced("verbs") || verbs.status == GASPI_SUCCESS ? &verbs
+                                                                                      : &tcp;
+    return !is_forced("shm") && trial->status == GASPI_SUCCESS ? trial : NULL;
+}
+
 /* The outcome of routes_open, for a job on several hosts. False if a setting makes it fail. */
 static bool print_verdict(bool are_settings_sound)
 {
@@ -68,7 +85,7 @@ static bool print_verdict(bool are_settings_sound)
         puts("NO. GASPI_TRANSPORT=tcp makes all ranks use tcp.");
         return true;
     }
-    if (is_forced("ofi") || (!is_forced("verbs") && ofi.is_wanted && ofi.status == GASPI_SUCCESS)) {
+    if (prefers_ofi()) {
         puts(ofi.status != GASPI_SUCCESS
                  ? "NO. Jobs fail to start, because GASPI_TRANSPORT=ofi demands it."
              : is_forced("ofi") ? "YES. GASPI_TRANSPORT=ofi makes all ranks use libfabric."
@@ -148,6 +165,8 @@ int main(int argc, char **argv)
     setlocale(LC_CTYPE, "");
 
     bool are_settings_sound = info_settings_load();
+    struct trial gpus = {0};
+    trial_run(&gpus, info_gpus_find);
     trial_run(&verbs, trial_describe_transport);
     trial_run(&ofi, trial_describe_transport);
     trial_run(&tcp, trial_describe_transport);
@@ -164,6 +183,9 @@ int main(int argc, char **argv)
     if (!is_forced("ofi"))
         trial_print(&ofi, 2);
     printf("\nAddresses for tcp, the preferred first\n%s", tcp.listing);
+    puts("\nGPUs");
+    trial_print(&gpus, 2);
+    info_gpus_print(network(), !is_forced("tcp") && !is_forced("verbs") && !is_forced("ofi"));
     print_limits();
     puts("\nSettings");
     info_settings_print_values();

@@ -20,6 +20,12 @@ gaspi_return_t trial_describe_transport(struct trial *trial);
 /* Prints the captured lines, indented. */
 void trial_print(const struct trial *trial, int indent);
 
+/* Loads the drivers. The transports' trials follow it, as they ask for more in a process with one.
+ */
+gaspi_return_t info_gpus_find(struct trial *trial);
+/* `network` is the transport to other hosts, or NULL. */
+void info_gpus_print(const struct trial *network, bool has_shm);
+
 /* False if a setting has a bad value. That setting then has its default. */
 bool info_settings_load(void);
 void info_settings_print_values(void);

@@ -71,6 +71,18 @@ enum gpu_result gpu_current_device(struct gpu_device *device)
     return GPU_UNSUPPORTED;
 }
 
+enum gpu_result gpu_make_current(const struct gpu_info *gpu)
+{
+    struct gpu_device device;
+    int previous;
+    const struct gpu_driver *driver = driver_if_loaded(gpu->vendor);
+    enum gpu_result result =
+        driver ? driver_open_device(gpu->vendor, gpu->ordinal, &device) : GPU_INVALID;
+    if (result != GPU_OK)
+        return result;
+    return driver_report(&device, driver->enter(&device, &previous), "start to use a GPU");
+}
+
 bool gpu_current_bus_id(char bus_id[GPU_BUS_ID_SIZE])
 {
     struct gpu_device device;

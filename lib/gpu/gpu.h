@@ -78,6 +78,8 @@ size_t gpu_list(struct gpu_info *list, size_t room);
 enum gpu_result gpu_describe(const struct gpu_device *device, struct gpu_info *info);
 /* Loads the drivers. A thread without a current device has the first, as in CUDA's runtime. */
 enum gpu_result gpu_current_device(struct gpu_device *device);
+/* For tools: as cudaSetDevice, with a GPU from gpu_list. The library itself never calls this. */
+enum gpu_result gpu_make_current(const struct gpu_info *gpu);
 /* Loads no driver. False unless the thread has a current device, as it always has under HIP. */
 bool gpu_current_bus_id(char bus_id[GPU_BUS_ID_SIZE]);
 
@@ -201,8 +203,7 @@ static inline bool gpu_flush_needed(void)
     return atomic_load_explicit(&gpu_devices_to_flush, memory_order_relaxed) != 0;
 }
 
-/* Blocks until what cards have written to enrolled devices is visible to later kernels and copies.
- */
+/* Blocks until later kernels and copies see what cards have written to enrolled devices. */
 enum gpu_result gpu_flush_writes(void);
 
 #endif

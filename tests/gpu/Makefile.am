@@ -34,5 +34,5 @@ tests_gpu_self_LDADD = libruntime.la
 TESTS += tests/gpu/self.test
 EXTRA_DIST += tests/gpu/self.test
 
-TESTS += tests/gpu/example.test tests/gpu/ptxas.test
-EXTRA_DIST += tests/gpu/example.test tests/gpu/ptxas.test
+TESTS += tests/gpu/example.test tests/gpu/ptxas.test tests/gpu/tools.test
+EXTRA_DIST += tests/gpu/example.test tests/gpu/ptxas.test tests/gpu/tools.test tests/gpu/two_gpus.xml

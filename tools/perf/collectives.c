@@ -1,19 +1,20 @@
-/* The tests of all ranks, on ordinary memory. */
+/* The tests of all ranks, on memory outside segments. */
 #include <GASPIX_Collectives.h>
 #include <stdlib.h>
 
+#include "tools/perf/mirror.h"
 #include "tools/perf/pattern.h"
 #include "tools/perf/test.h"
 #include "tools/perf/world.h"
 
-static void *input, *output;
+static struct mirror input, output;
 static size_t capacity;
 static gaspi_size_t *sizes; /* by rank */
 
 void collectives_close(void)
 {
-    free(input);
-    free(output);
+    mirror_free(&input);
+    mirror_free(&output);
     free(sizes);
 }
 
@@ -22,10 +23,8 @@ static void reserve(const struct batch *batch)
     size_t size = batch->size * (test_has(batch->test, HAS_BLOCK_PER_RANK) ? world.rank_count : 1);
     if (size > capacity) {
         collectives_close();
-        input = malloc(size);
-        output = malloc(size);
         sizes = malloc(world.rank_count * sizeof *sizes);
-        if (!input || !output || !sizes)
+        if (!sizes || !mirror_allocate(&input, size) || !mirror_allocate(&output, size))
             world_fail("no memory for two buffers of %zu bytes; choose smaller --sizes", size);
         capacity = size;
     }
@@ -51,17 +50,20 @@ static void prepare_sum(const struct batch *batch, unsigned thread)
 {
     (void)thread;
     reserve(batch);
-    double *terms = input, *sums = output;
+    double *terms = (double *)input.host, *sums = (double *)output.host;
     for (size_t i = 0; i < batch->size / sizeof(double); i++) {
         terms[i] = term(batch, i) * (world.rank + 1);
         sums[i] = 0;
     }
+    mirror_upload(&input, 0, batch->size);
+    mirror_upload(&output, 0, batch->size);
 }
 
 static bool check_sum(const struct batch *batch, unsigned thread)
 {
     (void)thread;
-    const double *sums = output;
+    mirror_download(&output, 0, batch->size);
+    const double *sums = (double *)output.host;
     double weights = world.rank_count * (world.rank_count + 1.0) / 2;
     for (size_t i = 0; i < batch->size / sizeof(double); i++)
         if (sums[i] != term(batch, i) * weights)
@@ -73,8 +75,9 @@ static bool run_allreduce(const struct batch *batch, unsigned thread)
 {
     (void)thread;
     for (uint64_t i = 0; i < batch->repeats; i++)
-        MUST(gaspi_allreduce, input, output, (gaspi_number_t)(batch->size / sizeof(double)),
-             GASPI_OP_SUM, GASPI_TYPE_DOUBLE, GASPI_GROUP_ALL, GASPI_BLOCK);
+        MUST(gaspi_allreduce, input.measured, output.measured,
+             (gaspi_number_t)(batch->size / sizeof(double)), GASPI_OP_SUM, GASPI_TYPE_DOUBLE,
+             GASPI_GROUP_ALL, GASPI_BLOCK);
     return true;
 }
 
@@ -92,16 +95,18 @@ static bool run_allreduce_user(const struct batch *batch, unsigned thread)
 {
     (void)thread;
     for (uint64_t i = 0; i < batch->repeats; i++)
-        MUST(gaspi_allreduce_user, input, output, (gaspi_number_t)(batch->size / sizeof(double)),
-             sizeof(double), add, NULL, GASPI_GROUP_ALL, GASPI_BLOCK);
+        MUST(gaspi_allreduce_user, input.measured, output.measured,
+             (gaspi_number_t)(batch->size / sizeof(double)), sizeof(double), add, NULL,
+             GASPI_GROUP_ALL, GASPI_BLOCK);
     return true;
 }
 
 static void prepare_broadcast(const struct batch *batch, unsigned thread)
 {
     reserve(batch);
-    (world.rank == 0 ? pattern_fill : pattern_poison)(output, batch->size,
+    (world.rank == 0 ? pattern_fill : pattern_poison)(output.host, batch->size,
                                                       pattern_seed(batch->stamp, 0, thread));
+    mirror_upload(&output, 0, batch->size);
 }
 
 /* The root moves on each time: a single one would run ahead of the others. */
@@ -109,14 +114,15 @@ static bool run_broadcast(const struct batch *batch, unsigned thread)
 {
     (void)thread;
     for (uint64_t i = 0; i < batch->repeats; i++)
-        MUST(gaspix_broadcast, output, batch->size, (gaspi_rank_t)(i % world.rank_count),
+        MUST(gaspix_broadcast, output.measured, batch->size, (gaspi_rank_t)(i % world.rank_count),
              GASPI_GROUP_ALL, GASPI_BLOCK);
     return true;
 }
 
 static bool check_broadcast(const struct batch *batch, unsigned thread)
 {
-    return pattern_matches(output, batch->size, pattern_seed(batch->stamp, 0, thread));
+    mirror_download(&output, 0, batch->size);
+    return pattern_matches(output.host, batch->size, pattern_seed(batch->stamp, 0, thread));
 }
 
 /* This rank is to get block number `receiver` of every rank's input. */
@@ -124,17 +130,20 @@ static void prepare_blocks(const struct batch *batch, unsigned block_count, unsi
 {
     reserve(batch);
     for (unsigned rank = 0; rank < block_count; rank++)
-        pattern_fill((char *)input + rank * batch->size, batch->size,
+        pattern_fill(input.host + rank * batch->size, batch->size,
                      pattern_seed(batch->stamp, world.rank, rank));
     for (unsigned rank = 0; rank < world.rank_count; rank++)
-        pattern_poison((char *)output + rank * batch->size, batch->size,
+        pattern_poison(output.host + rank * batch->size, batch->size,
                        pattern_seed(batch->stamp, rank, receiver));
+    mirror_upload(&input, 0, block_count * batch->size);
+    mirror_upload(&output, 0, world.rank_count * batch->size);
 }
 
 static bool check_blocks(const struct batch *batch, unsigned receiver)
 {
+    mirror_download(&output, 0, world.rank_count * batch->size);
     for (unsigned rank = 0; rank < world.rank_count; rank++)
-        if (!pattern_matches((char *)output + rank * batch->size, batch->size,
+        if (!pattern_matches(output.host + rank * batch->size, batch->size,
                              pattern_seed(batch->stamp, rank, receiver)))
             return false;
     return true;
@@ -156,7 +165,8 @@ static bool run_allgather(const struct batch *batch, unsigned thread)
 {
     (void)thread;
     for (uint64_t i = 0; i < batch->repeats; i++)
-        MUST(gaspix_allgather, input, output, batch->size, GASPI_GROUP_ALL, GASPI_BLOCK);
+        MUST(gaspix_allgather, input.measured, output.measured, batch->size, GASPI_GROUP_ALL,
+             GASPI_BLOCK);
     return true;
 }
 
@@ -164,7 +174,8 @@ static bool run_allgatherv(const struct batch *batch, unsigned thread)
 {
     (void)thread;
     for (uint64_t i = 0; i < batch->repeats; i++)
-        MUST(gaspix_allgatherv, input, output, sizes, NULL, GASPI_GROUP_ALL, GASPI_BLOCK);
+        MUST(gaspix_allgatherv, input.measured, output.measured, sizes, NULL, GASPI_GROUP_ALL,
+             GASPI_BLOCK);
     return true;
 }
 
@@ -184,7 +195,8 @@ static bool run_alltoall(const struct batch *batch, unsigned thread)
 {
     (void)thread;
     for (uint64_t i = 0; i < batch->repeats; i++)
-        MUST(gaspix_alltoall, input, output, batch->size, GASPI_GROUP_ALL, GASPI_BLOCK);
+        MUST(gaspix_alltoall, input.measured, output.measured, batch->size, GASPI_GROUP_ALL,
+             GASPI_BLOCK);
     return true;
 }
 
@@ -192,8 +204,8 @@ static bool run_alltoallv(const struct batch *batch, unsigned thread)
 {
     (void)thread;
     for (uint64_t i = 0; i < batch->repeats; i++)
-        MUST(gaspix_alltoallv, input, sizes, NULL, output, sizes, NULL, GASPI_GROUP_ALL,
-             GASPI_BLOCK);
+        MUST(gaspix_alltoallv, input.measured, sizes, NULL, output.measured, sizes, NULL,
+             GASPI_GROUP_ALL, GASPI_BLOCK);
     return true;
 }
 

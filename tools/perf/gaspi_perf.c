@@ -5,6 +5,7 @@
 
 #include "common/common.h"
 #include "config.h"
+#include "tools/perf/mirror.h"
 #include "tools/perf/options.h"
 #include "tools/perf/report.h"
 #include "tools/perf/site.h"
@@ -104,6 +105,8 @@ static unsigned run_test(const struct test *test)
 
 static int run_tests(void)
 {
+    if (options.on_gpu)
+        mirror_open_gpu();
     world_form_pair((gaspi_rank_t)options.peer);
     bool is_in_pair = world.is_origin || world.is_target;
     if (is_in_pair) {
@@ -117,7 +120,9 @@ static int run_tests(void)
         if (is_in_pair || test_has(options.tests[i], IS_COLLECTIVE))
             wrong_count += run_test(options.tests[i]);
     thread_pool_close();
+    pairs_close();
     collectives_close();
+    mirror_close_gpu();
     if (wrong_count == 0 || world.rank != 0)
         return EXIT_SUCCESS;
     fprintf(stderr, "gaspi_perf: wrong data arrived in %u of the rows\n", wrong_count);
@@ -129,6 +134,10 @@ int main(int argc, char **argv)
     bool is_valid = options_parse(argc, argv, &options);
     if (!is_valid || options.help || options.version)
         return print_help_or_error(is_valid);
+    if (options.on_gpu && !mirror_choose_gpu()) {
+        fputs("gaspi_perf: --memory gpu needs a GPU; see what gaspi_info lists\n", stderr);
+        return EXIT_FAILURE;
+    }
     if (!join())
         return EXIT_FAILURE;
     if (options.peer == PEER_LAST)

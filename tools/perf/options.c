@@ -21,6 +21,7 @@ const char options_help[] =
     "  -j, --threads LIST  threads on each rank of the pair, from 1 (default) to 16\n"
     "  -p, --peer RANK     the rank that forms the pair with rank 0 (default: the last)\n"
     "  -T, --time SECONDS  measure each row for about this long (default 0.12)\n"
+    "      --memory KIND   where segments and buffers lie: host (default) or gpu\n"
     "      --csv           print comma-separated values instead of a table\n"
     "      --verify        check the network instead, as described below\n"
     "  -h, --help          print this text\n"
@@ -39,6 +40,8 @@ const char options_help[] =
     "alltoall and alltoallv. One thread of every rank takes part. Reductions sum doubles, and\n"
     "leave out sizes that are no multiple of 8. The root of a broadcast moves on with each call.\n"
     "Without --sizes, rows whose blocks add up to more than 64M on a rank are left out.\n"
+    "\n"
+    "With --memory gpu, a rank takes its first GPU, or the one that GASPI_GPU_AFFINITY names.\n"
     "\n"
     "A figure is the median of up to five timed batches. The columns are:\n"
     "\n"
@@ -70,14 +73,27 @@ const char options_help[] =
     "\n"
     "The exit status is 0 on success, 1 after wrong data or a failure, and 2 for a bad option.\n";
 
-enum { OPTION_CSV = 256, OPTION_VERIFY, OPTION_VERSION, SIZE_LIMIT = 1 << 30, SECONDS_MAX = 3600 };
+enum {
+    OPTION_CSV = 256,
+    OPTION_MEMORY,
+    OPTION_VERIFY,
+    OPTION_VERSION,
+    SIZE_LIMIT = 1 << 30,
+    SECONDS_MAX = 3600
+};
 
 static const struct option long_options[] = {
-    {"tests", required_argument, NULL, 't'},        {"sizes", required_argument, NULL, 's'},
-    {"threads", required_argument, NULL, 'j'},      {"peer", required_argument, NULL, 'p'},
-    {"time", required_argument, NULL, 'T'},         {"csv", no_argument, NULL, OPTION_CSV},
-    {"verify", no_argument, NULL, OPTION_VERIFY},   {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, OPTION_VERSION}, {0},
+    {"tests", required_argument, NULL, 't'},
+    {"sizes", required_argument, NULL, 's'},
+    {"threads", required_argument, NULL, 'j'},
+    {"peer", required_argument, NULL, 'p'},
+    {"time", required_argument, NULL, 'T'},
+    {"csv", no_argument, NULL, OPTION_CSV},
+    {"verify", no_argument, NULL, OPTION_VERIFY},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, OPTION_VERSION},
+    {"memory", required_argument, NULL, OPTION_MEMORY},
+    {0},
 };
 
 /* Reads "4096", "4K" or "4KiB", and moves past it. 0 if it is not from 1 to `most`. */
@@ -179,6 +195,10 @@ static bool apply(int option, const char *word, struct options *options)
         return (!*end && options->seconds > 0 && options->seconds <= SECONDS_MAX) ||
                REFUSE(options->error, "--time takes seconds, above 0 and up to %d, not '%s'",
                       SECONDS_MAX, optarg);
+    case OPTION_MEMORY:
+        options->on_gpu = strcmp(optarg, "gpu") == 0;
+        return options->on_gpu || strcmp(optarg, "host") == 0 ||
+               REFUSE(options->error, "--memory takes host or gpu, not '%s'", optarg);
     case OPTION_CSV:
         options->csv = true;
         return true;
@@ -213,7 +233,8 @@ bool options_parse(int argc, char **argv, struct options *options)
             break;
         if (!apply(option, word, options))
             return false;
-        if (option == OPTION_CSV || (option < OPTION_CSV && strchr("tsjp", option)))
+        if (option == OPTION_CSV || option == OPTION_MEMORY ||
+            (option < OPTION_CSV && strchr("tsjp", option)))
             for_measuring = word;
     }
     if (options->verify && for_measuring)

@@ -19,7 +19,7 @@ struct options {
     bool has_default_sizes;
     long peer;
     double seconds;
-    bool csv, verify, help, version;
+    bool on_gpu, csv, verify, help, version;
     char error[256];
 };
 

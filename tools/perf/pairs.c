@@ -3,6 +3,7 @@
 #include <GASPI_Ext.h>
 
 #include "common/common.h"
+#include "tools/perf/mirror.h"
 #include "tools/perf/pattern.h"
 #include "tools/perf/test.h"
 #include "tools/perf/thread_pool.h"
@@ -14,7 +15,7 @@ enum { SLOT_END = WINDOW_MAX, SLOT_ACK, SLOTS_PER_THREAD = 1024 };
 /* How often a rank that waits asks whether its partner is alive, in milliseconds. */
 enum { PING_INTERVAL = 1000 };
 
-static char *memory;
+static struct mirror memory;
 static size_t area_size;
 static gaspi_atomic_value_t counted[THREADS_MAX]; /* what each thread's word holds at the target */
 
@@ -49,9 +50,14 @@ void pairs_open(size_t largest_size, unsigned threads)
     area_size = round_up(larger(largest_size, window_bytes), PAGE);
     gaspi_pointer_t start;
     MUST(gaspi_segment_create, SEGMENT, word_offset(threads), world.pair, GASPI_BLOCK,
-         GASPI_MEM_INITIALIZED);
+         mirror_gpu() ? GASPIX_MEM_GPU : GASPI_MEM_INITIALIZED);
     MUST(gaspi_segment_ptr, SEGMENT, &start);
-    memory = start;
+    mirror_attach(&memory, start, word_offset(threads));
+}
+
+void pairs_close(void)
+{
+    mirror_detach(&memory);
 }
 
 /* A wait for a notification or a message does not notice the partner's death, so a timeout pings.
@@ -292,18 +298,25 @@ static bool has_role(const struct batch *batch, bool of_receiver)
 static void prepare_areas(const struct batch *batch, unsigned thread)
 {
     size_t size = slots_of(batch) * batch->size;
-    if (has_role(batch, false))
-        pattern_fill(memory + source_offset(thread), size,
+    if (has_role(batch, false)) {
+        pattern_fill(memory.host + source_offset(thread), size,
                      pattern_seed(batch->stamp, world.rank, thread));
-    if (has_role(batch, true))
-        pattern_poison(memory + sink_offset(thread), size,
+        mirror_upload(&memory, source_offset(thread), size);
+    }
+    if (has_role(batch, true)) {
+        pattern_poison(memory.host + sink_offset(thread), size,
                        pattern_seed(batch->stamp, world.partner, thread));
+        mirror_upload(&memory, sink_offset(thread), size);
+    }
 }
 
 static bool check_sink(const struct batch *batch, unsigned thread)
 {
-    return !has_role(batch, true) ||
-           pattern_matches(memory + sink_offset(thread), slots_of(batch) * batch->size,
+    size_t size = slots_of(batch) * batch->size;
+    if (!has_role(batch, true))
+        return true;
+    mirror_download(&memory, sink_offset(thread), size);
+    return pattern_matches(memory.host + sink_offset(thread), size,
                            pattern_seed(batch->stamp, world.partner, thread));
 }
 

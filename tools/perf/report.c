@@ -8,6 +8,7 @@
 #include "lib/bootstrap/bootstrap.h"
 #include "lib/net/route.h"
 #include "lib/state/runtime.h"
+#include "tools/perf/mirror.h"
 #include "tools/perf/world.h"
 
 static bool is_csv;
@@ -53,6 +54,10 @@ void report_begin(bool as_csv)
                "ranks,route,host,peer_host");
     } else {
         printf("# %s\n", PACKAGE_STRING);
+        if (mirror_gpu())
+            printf("# Memory: GPU, at rank 0 %s device %d (%s)\n",
+                   gpu_vendor_name(mirror_gpu()->vendor), mirror_gpu()->ordinal,
+                   mirror_gpu()->name);
         printf("# Pair: rank 0 on %s and rank %u on %s, route %s\n", host, world.peer, peer_host,
                pair_route);
         printf("# Collectives: %u rank%s on %u host%s, route %s\n", world.rank_count,

@@ -54,6 +54,7 @@ static inline bool test_has(const struct test *test, unsigned trait)
 
 /* Makes the pair's segment. Both of its ranks call it. */
 void pairs_open(size_t largest_size, unsigned threads);
+void pairs_close(void);
 /* The operations in one repeat of MODE_WINDOW. */
 unsigned pairs_window(size_t size);
 
