@@ -1,4 +1,5 @@
 checker_scripts = \
+	tests/gpu/verbs.test \
 	tests/transports/checker/verbs-fabrics.test \
 	tests/transports/checker/verbs-faults.test \
 	tests/transports/checker/verbs-latency.test \
@@ -21,6 +22,8 @@ tests_transports_checker_checker_la_SOURCES = \
 	tests/transports/checker/counts.h \
 	tests/transports/checker/fabric.c \
 	tests/transports/checker/fabric.h \
+	tests/transports/checker/gpu_keys.c \
+	tests/transports/checker/gpu_keys.h \
 	tests/transports/checker/keys.c \
 	tests/transports/checker/queues.c \
 	tests/transports/checker/queues.h \
@@ -28,7 +31,9 @@ tests_transports_checker_checker_la_SOURCES = \
 	tests/transports/checker/reorder.h \
 	tests/transports/checker/table.c \
 	tests/transports/checker/table.h \
-	tests/transports/checker/work.c
+	tests/transports/checker/work.c \
+	tests/transports/gpu_log.c \
+	tests/transports/gpu_log.h
 
 tests_transports_verbs_scenarios_SOURCES += tests/transports/checker/latency.c
 check_PROGRAMS += tests/transports/checker/misbehave

@@ -3,14 +3,17 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "tests/transports/checker/queues.h"
+#include "tests/transports/checker/gpu_keys.h"
 
 #undef ibv_reg_mr
 
-static void publish(uint64_t name, const struct ibv_mr *mr, unsigned access)
+static void publish(uint64_t name, const struct ibv_mr *mr, uint64_t address, unsigned access,
+                    enum key_kind kind)
 {
     struct record *key = table_add(name);
-    key->start = (uintptr_t)mr->addr;
+    key->start = address;
+    key->mapping = (uintptr_t)mr->addr;
+    key->kind = kind;
     key->length = mr->length;
     key->access = access;
     key->is_alive = true;
@@ -42,8 +45,8 @@ static void keep_from_children(void *memory, size_t size, int advice)
         violation("memory registered that a fork would take from the card");
 }
 
-struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *memory, size_t size, uint64_t address,
-                                unsigned access)
+struct ibv_mr *register_memory(struct ibv_pd *pd, void *memory, size_t size, uint64_t address,
+                               unsigned access, enum key_kind kind)
 {
     if ((access & IBV_ACCESS_REMOTE_ATOMIC) &&
         nic_of(pd->context)->limits.atomic_cap == IBV_ATOMIC_NONE)
@@ -53,10 +56,18 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *memory, size_t size, ui
                                                                            size, address, access);
     if (mr) {
         keep_from_children(memory, size, MADV_DONTFORK);
-        publish(local_key_name(mr->lkey), mr, access);
-        publish(remote_key_name(getpid(), mr->rkey), mr, access);
+        publish(local_key_name(mr->lkey), mr, address, access, kind);
+        publish(remote_key_name(getpid(), mr->rkey), mr, address, access, kind);
     }
     return mr;
+}
+
+struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *memory, size_t size, uint64_t address,
+                                unsigned access)
+{
+    return gpu_keys_is_device_memory(memory)
+               ? gpu_keys_register(pd, memory, size, address, access)
+               : register_memory(pd, memory, size, address, access, KEY_HOST);
 }
 
 struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *memory, size_t size, int access)
@@ -78,6 +89,7 @@ int ibv_dereg_mr(struct ibv_mr *mr)
     table_add(remote_key_name(getpid(), mr->rkey))->is_alive = false;
     queues_leave();
     keep_from_children(mr->addr, mr->length, MADV_DOFORK);
+    gpu_keys_release(mr);
     return REAL(ibv_dereg_mr)(mr);
 }
 

@@ -173,6 +173,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *wanted)
     struct queue *sends = add(qp, SEND_QUEUE, size.max_send_wr, size.max_send_sge);
     sends->completions = queue_of(wanted->send_cq, COMPLETION_QUEUE);
     sends->inline_max = size.max_inline_data;
+    sends->signals_all = wanted->sq_sig_all;
     sends->is_reordered = is_reordered;
     sends->extra.queue = sends;
     struct queue *receives =

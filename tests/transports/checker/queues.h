@@ -37,7 +37,7 @@ struct queue {
     enum ibv_wc_status injected;      /* replaces the status of the next flush */
     struct stalled *stalled;          /* not yet with the provider */
     uint64_t read_round, fence_round; /* see counts.c */
-    bool is_reordered;
+    bool signals_all, is_reordered;
     struct held *parts, *deferred; /* see reorder.c */
     unsigned part_count;
     struct request extra; /* stands for the requests that reordering adds */

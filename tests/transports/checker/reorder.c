@@ -16,6 +16,7 @@
 
 #include "common/clock.h"
 #include "common/common.h"
+#include "tests/transports/checker/gpu_keys.h"
 
 #define DEFERRAL MILLISECOND
 enum { LATE_MS_DEFAULT = 20 };
@@ -223,6 +224,8 @@ static struct held *split(struct queue *sends, struct held *write)
     }
     if (write->piece.length == 0)
         make_bare(&write->wr);
+    if (!(wr.send_flags & IBV_SEND_INLINE))
+        piece.addr = gpu_keys_translate(&piece);
     wr.sg_list = &piece;
     wr.send_flags = IBV_SEND_INLINE;
     disown(sends, &wr);

@@ -9,13 +9,17 @@
 
 #pragma GCC visibility push(hidden)
 
+enum key_kind { KEY_HOST, KEY_DMABUF, KEY_PEER_MEMORY };
+
 struct record {
     _Atomic uint64_t name;
     _Atomic bool is_alive; /* set after the rest */
     pid_t owner;
     uint8_t reads_served;   /* of a queue pair */
     uint64_t start, length; /* of a key */
+    uint64_t mapping;       /* where the owner's CPU finds `start` */
     unsigned access;
+    enum key_kind kind;
 };
 
 uint64_t local_key_name(uint32_t lkey);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "tests/transports/checker/counts.h"
+#include "tests/transports/checker/gpu_keys.h"
 #include "tests/transports/checker/reorder.h"
 
 /* Any request may complete, since a failing queue pair completes even unsignalled ones. */
@@ -112,6 +113,8 @@ static uint32_t check_send(const struct queue *sends, const struct ibv_send_wr *
         violation("atomic is not on 8 aligned bytes");
     if (sends->far_name && sends->state == IBV_QPS_RTS)
         check_far_end(sends, wr, (uint32_t)length);
+    if (length && (demands.remote_access & (IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)))
+        gpu_keys_check_transfer(sends, wr);
     return (uint32_t)length;
 }
 

@@ -1,5 +1,5 @@
-ofi_scripts = tests/transports/ofi/choice.test tests/transports/ofi/profiles.test
-EXTRA_DIST += $(ofi_scripts)
+ofi_scripts = tests/gpu/ofi.test tests/transports/ofi/choice.test tests/transports/ofi/profiles.test
+EXTRA_DIST += $(ofi_scripts) tests/gpu/rdma_common
 
 if HAVE_OFI
 TESTS += $(ofi_scripts)

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "lib/net/route.h"
+#include "tests/gpu/device_memory.h"
 
 #define REQUIRE(condition)                                                                         \
     ((condition) || (fprintf(stderr, "failed: %s\n", #condition), exit(1), 0))
@@ -25,6 +26,9 @@ int main(int argc, char **argv)
         wanted.dev_config.params.ofi.use_shm = argv[1][0] == '1';
     }
     wanted.dev_config.params.ofi.provider_info = getenv("PROVIDER_INFO") != NULL;
+    const char *gpu = getenv("CURRENT_GPU");
+    if (gpu)
+        device_select((int)strtol(gpu, NULL, 10));
     for (int number = 1; number < SIGNALS; number++)
         sigaction(number, NULL, &before[number]);
     REQUIRE(gaspi_config_set(wanted) == GASPI_SUCCESS);

@@ -10,6 +10,8 @@ tests_transports_ofi_shim_libfabric_la_CPPFLAGS = $(AM_CPPFLAGS) $(OFI_CFLAGS) \
 tests_transports_ofi_shim_libfabric_la_LDFLAGS = -shared -version-info 1 -rpath $(abs_builddir) \
 	-Wl,-z,nodelete -Wl,--version-script=$(srcdir)/tests/transports/ofi/shim/libfabric.map
 tests_transports_ofi_shim_libfabric_la_SOURCES = \
+	tests/transports/gpu_log.c \
+	tests/transports/gpu_log.h \
 	tests/transports/ofi/shim/av.c \
 	tests/transports/ofi/shim/carrier.c \
 	tests/transports/ofi/shim/cq.c \

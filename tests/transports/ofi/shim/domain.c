@@ -79,7 +79,9 @@ static int open_domain(struct fid_fabric *fid, struct fi_info *info, struct fid_
                        void *context)
 {
     const struct fi_domain_attr *attr = info->domain_attr;
-    REQUIRE((attr->mr_mode & ~profile.mr_mode_if_offered) == profile.mr_mode,
+    bool has_hmem = info->caps & FI_HMEM;
+    REQUIRE((attr->mr_mode & ~profile.mr_mode_if_offered) ==
+                (profile.mr_mode | (has_hmem ? FI_MR_HMEM : 0)),
             "fi_domain has another mr_mode than fi_getinfo gave");
     check_auth_key(attr->auth_key, attr->auth_key_size);
 
@@ -88,6 +90,7 @@ static int open_domain(struct fid_fabric *fid, struct fi_info *info, struct fid_
         {FI_CLASS_DOMAIN, context, &domain_fid_ops}, &domain_ops, region_operations()};
     domain->fabric = container_of(fid, struct fabric, fid);
     domain->mr_mode = attr->mr_mode;
+    domain->has_hmem = has_hmem;
     domain->epoll_fd = domain->timer_fd = -1;
     const char *rank = getenv("GASPI_RANK");
     domain->random = profile.seed << 24 ^ (rank ? strtoull(rank, NULL, 10) : 0);

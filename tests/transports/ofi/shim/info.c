@@ -49,7 +49,9 @@ static bool suits(const struct fi_info *hints, const char *domain_name)
     const struct fi_ep_attr *ep = hints->ep_attr;
     // Whoever offers the larger context also has room for the smaller one.
     uint64_t mode = hints->mode | (hints->mode & FI_CONTEXT2 ? FI_CONTEXT : 0);
-    if (hints->caps & ~capabilities() || profile.mode & ~mode)
+    if (hints->caps & ~(capabilities() | FI_HMEM) || profile.mode & ~mode)
+        return false;
+    if (hints->caps & FI_HMEM && !(profile.hmem && domain && domain->mr_mode & FI_MR_HMEM))
         return false;
     if (!profile.ignores_order_hints &&
         asked_order(hints) & ~(profile.order | profile.order_if_asked))
@@ -73,13 +75,42 @@ static char *copy_of(const char *text)
     return memcpy(allocate(size), text, size);
 }
 
-static struct fi_info *describe(uint32_t version, const struct fi_info *hints, const char *name)
+TABLE(fi_ops, nic_fid_ops)
+
+// The cards are constant, so fi_dupinfo shares them, and fi_freeinfo leaves them.
+static int share_nic(struct fid *fid, int command, void *copy)
 {
+    REQUIRE(command == FI_DUP, "not played: command %d for a card", command);
+    *(struct fid_nic **)copy = (struct fid_nic *)fid;
+    return 0;
+}
+
+static int leave_nic(struct fid *fid)
+{
+    (void)fid;
+    return 0;
+}
+
+__attribute__((constructor)) static void assign_operations(void)
+{
+    nic_fid_ops.control = share_nic;
+    nic_fid_ops.close = leave_nic;
+}
+
+static struct fi_bus_attr buses[] = {{FI_BUS_PCI, {{.bus_id = 0xe1}}},
+                                     {FI_BUS_PCI, {{.bus_id = 0xe2}}}};
+static struct fid_nic nics[] = {{.fid = {FI_CLASS_NIC, NULL, &nic_fid_ops}, .bus_attr = &buses[0]},
+                                {.fid = {FI_CLASS_NIC, NULL, &nic_fid_ops}, .bus_attr = &buses[1]}};
+
+static struct fi_info *describe(uint32_t version, const struct fi_info *hints, int card)
+{
+    uint64_t hmem = hints ? hints->caps & FI_HMEM : 0;
     struct fi_info *info = real.dupinfo(NULL);
     REQUIRE(info, "the shim is out of memory");
-    info->caps = capabilities();
-    info->tx_attr->caps = info->caps & TX_CAPS;
-    info->rx_attr->caps = info->caps & RX_CAPS;
+    info->nic = &nics[card];
+    info->caps = capabilities() | hmem;
+    info->tx_attr->caps = info->caps & (TX_CAPS | FI_HMEM);
+    info->rx_attr->caps = info->caps & (RX_CAPS | FI_HMEM);
     info->mode = info->tx_attr->mode = info->rx_attr->mode = profile.mode;
     info->tx_attr->msg_order = info->rx_attr->msg_order =
         profile.order | (hints ? profile.order_if_asked & asked_order(hints) : 0);
@@ -96,12 +127,13 @@ static struct fi_info *describe(uint32_t version, const struct fi_info *hints, c
 
     const struct fi_domain_attr *asked = hints ? hints->domain_attr : NULL;
     struct fi_domain_attr *domain = info->domain_attr;
-    domain->name = copy_of(name);
+    domain->name = copy_of(profile.domains[card]);
     domain->threading = FI_THREAD_DOMAIN;
     domain->control_progress = domain->data_progress = FI_PROGRESS_MANUAL;
     domain->resource_mgmt = FI_RM_ENABLED;
     domain->av_type = asked && asked->av_type ? asked->av_type : FI_AV_TABLE;
     domain->mr_mode = profile.mr_mode | (asked ? asked->mr_mode & profile.mr_mode_if_offered : 0);
+    domain->mr_mode |= hmem ? FI_MR_HMEM : 0;
     domain->mr_key_size = domain->mr_mode & FI_MR_PROV_KEY ? 8 : profile.key_size;
     domain->cq_data_size = profile.cq_data_size;
     domain->cq_cnt = domain->ep_cnt = domain->mr_iov_limit = 1;
@@ -125,7 +157,7 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
     for (int i = 0; i < 2 && profile.domains[i]; i++) {
         if (hints && !suits(hints, profile.domains[i]))
             continue;
-        *tail = describe(version, hints, profile.domains[i]);
+        *tail = describe(version, hints, i);
         tail = &(*tail)->next;
     }
     return *info ? 0 : -FI_ENODATA;

@@ -20,9 +20,9 @@ static struct request *request_new(struct domain *domain, enum kind kind, const 
 {
     struct request *request = allocate(sizeof *request);
     request->kind = kind;
-    request->buffer = iov->iov_base;
     request->size = iov->iov_len;
     request->region = local_region(domain, iov, descriptor, accesses[kind]);
+    request->buffer = local_bytes(request->region, iov->iov_base, kind);
     request->completion = completion_new(
         domain, context, accesses[kind] | (kind == WRITE || kind == READ ? FI_RMA : FI_MSG));
     return request;

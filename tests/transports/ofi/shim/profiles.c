@@ -111,6 +111,7 @@ static void apply(const char *pair)
         {"seed", &profile.seed},
         {"late_ms", &profile.late_ms},
         {"eagain", &profile.eagain},
+        {"hmem", &profile.hmem},
         {"vni", &profile.vni},
         {"wait_fd", &profile.wait_fd},
         {"max_msg_size", &profile.max_msg_size},
@@ -143,6 +144,7 @@ void profile_load(void)
     const char *shm = getenv("FI_EFA_ENABLE_SHM_TRANSFER");
     if (!strcmp(profile.name, "efa"))
         profile.wait_fd = shm && !strcmp(shm, "0");
+    profile.hmem = 1;
     profile.seed = 1;
     profile.late_ms = 3;
     profile.eagain = 16;

@@ -6,6 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "tests/gpu/controls.h"
+#include "tests/transports/gpu_log.h"
+
 TABLE(fi_ops, region_fid_ops)
 TABLE(fi_ops_mr, mr_ops)
 
@@ -28,11 +31,15 @@ struct region *local_region(struct domain *domain, const struct iovec *iov, void
 {
     if (!iov->iov_len)
         return NULL;
+    struct region *region;
     if (!descriptor) {
         REQUIRE(!(domain->mr_mode & FI_MR_LOCAL), "a post lacks the descriptor of FI_MR_LOCAL");
+        LIST_FOREACH (region, &domain->regions, link)
+            REQUIRE(!region->iface ||
+                        !covers(region, (uintptr_t)iov->iov_base - (uintptr_t)region->base, 1),
+                    "a post of GPU memory lacks the descriptor of FI_MR_HMEM");
         return NULL;
     }
-    struct region *region;
     LIST_FOREACH (region, &domain->regions, link)
         if (region == descriptor)
             break;
@@ -41,6 +48,15 @@ struct region *local_region(struct domain *domain, const struct iovec *iov, void
             "a local buffer is outside its descriptor's region");
     REQUIRE(region->access & access, "a descriptor's region lacks the local access right");
     return region;
+}
+
+char *local_bytes(const struct region *region, char *buffer, enum kind kind)
+{
+    if (!region || !region->iface)
+        return buffer;
+    REQUIRE(kind == WRITE || kind == READ, "not played: a message in GPU memory");
+    gpu_log_access(kind == WRITE ? "write from" : "read into", region->iface);
+    return region->bytes + (buffer - region->base);
 }
 
 char *remote_bytes(struct domain *domain, const struct header *header, uint64_t access)
@@ -54,7 +70,9 @@ char *remote_bytes(struct domain *domain, const struct header *header, uint64_t 
             "a peer's %" PRIu64 " bytes at %#" PRIx64 " are outside the region of %zu bytes",
             header->total, header->address, region->size);
     REQUIRE(region->access & access, "a key's region lacks the remote access right");
-    return region->base + offset + header->offset;
+    if (region->iface)
+        gpu_log_access(access == FI_REMOTE_WRITE ? "write into" : "read from", region->iface);
+    return region->bytes + offset + header->offset;
 }
 
 static int bind_region(struct fid *fid, struct fid *other, uint64_t flags)
@@ -102,6 +120,8 @@ static int close_region(struct fid *fid)
         mark_region_closed(&peer->requests, region);
     mark_region_closed(&domain->receives, region);
     domain->closed_key = region->key;
+    if (region->iface)
+        stand_in_controls()->card_unmap(region->bytes);
     LIST_REMOVE(region, link);
     free(region);
     return 0;
@@ -113,12 +133,26 @@ static bool is_mapped(const void *buffer, size_t size)
     return !msync((void *)((uintptr_t)buffer - skew), size + skew, MS_ASYNC);
 }
 
-static int register_region(struct fid *fid, const void *buffer, size_t size, uint64_t access,
-                           uint64_t offset, uint64_t key, uint64_t flags, struct fid_mr **mr,
-                           void *context)
+static const char *name_of(enum fi_hmem_iface iface)
+{
+    REQUIRE(iface <= FI_HMEM_ROCR, "not played: the interface %d", iface);
+    return iface == FI_HMEM_SYSTEM ? NULL : iface == FI_HMEM_CUDA ? "FI_HMEM_CUDA" : "FI_HMEM_ROCR";
+}
+
+static int register_attributes(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
+                               struct fid_mr **mr)
 {
     ENTER(DOMAIN_OF(fid, fid));
-    REQUIRE(!offset && !flags, "not played: fi_mr_reg with an offset or flags");
+    REQUIRE(!attr->offset && !flags && attr->iov_count == 1 && !attr->auth_key_size,
+            "not played: a region with an offset, flags, several ranges or an auth_key");
+    char *buffer = attr->mr_iov->iov_base;
+    size_t size = attr->mr_iov->iov_len;
+    uint64_t key = attr->requested_key;
+    // Without FI_HMEM, the interface is ignored (fi_mr(3)).
+    const char *iface = domain->has_hmem ? name_of(attr->iface) : NULL;
+    const struct stand_in_controls *gpu = stand_in_controls();
+    REQUIRE(!iface == !(gpu && gpu->is_device_memory(buffer)),
+            "GPU memory is registered as host memory, or the reverse");
     if (domain->mr_mode & FI_MR_ALLOCATED && !is_mapped(buffer, size))
         return -FI_EFAULT;
     if (domain->mr_mode & FI_MR_PROV_KEY) {
@@ -130,19 +164,38 @@ static int register_region(struct fid *fid, const void *buffer, size_t size, uin
     } else if (with_key(domain, key)) {
         return -FI_ENOKEY;
     }
+    char *bytes = iface ? gpu->card_map(buffer, size) : buffer;
+    if (iface && !bytes)
+        return -FI_EFAULT;
     struct region *region = allocate(sizeof *region);
     bool enabled = !(domain->mr_mode & FI_MR_ENDPOINT);
-    *region = (struct region){
-        .fid = {{FI_CLASS_MR, context, &region_fid_ops}, region, enabled ? key : FI_KEY_NOTAVAIL},
-        .domain = domain,
-        .base = (char *)buffer,
-        .size = size,
-        .access = access,
-        .key = key,
-        .enabled = enabled};
+    *region = (struct region){.fid = {{FI_CLASS_MR, attr->context, &region_fid_ops},
+                                      region,
+                                      enabled ? key : FI_KEY_NOTAVAIL},
+                              .domain = domain,
+                              .base = buffer,
+                              .bytes = bytes,
+                              .iface = iface,
+                              .size = size,
+                              .access = attr->access,
+                              .key = key,
+                              .enabled = enabled};
     LIST_INSERT_HEAD(&domain->regions, region, link);
     *mr = &region->fid;
     return 0;
+}
+
+static int register_region(struct fid *fid, const void *buffer, size_t size, uint64_t access,
+                           uint64_t offset, uint64_t key, uint64_t flags, struct fid_mr **mr,
+                           void *context)
+{
+    struct fi_mr_attr attr = {.mr_iov = &(struct iovec){(void *)buffer, size},
+                              .iov_count = 1,
+                              .access = access,
+                              .offset = offset,
+                              .requested_key = key,
+                              .context = context};
+    return register_attributes(fid, &attr, flags, mr);
 }
 
 struct fi_ops_mr *region_operations(void)
@@ -156,4 +209,5 @@ __attribute__((constructor)) static void assign_operations(void)
     region_fid_ops.bind = bind_region;
     region_fid_ops.control = control;
     mr_ops.reg = register_region;
+    mr_ops.regattr = register_attributes;
 }

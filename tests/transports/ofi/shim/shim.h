@@ -65,7 +65,7 @@ struct profile {
     int dead_peer_error; // 0 for silence
     // OFI_SHIM can change these.
     uint64_t max_msg_size, max_send_size, queue_size, wait_fd, known_peers;
-    uint64_t seed, late_ms, eagain, vni;
+    uint64_t seed, late_ms, eagain, vni, hmem;
 };
 extern struct profile profile;
 void profile_load(void);
@@ -77,6 +77,8 @@ struct region {
     LIST_ENTRY(region) link;
     struct domain *domain;
     char *base;
+    char *bytes;       // where the card finds `base`, which differs for a GPU's memory
+    const char *iface; // NULL for host memory
     size_t size;
     uint64_t access, key;
     bool bound, enabled;
@@ -144,7 +146,7 @@ struct domain {
     struct fabric *fabric;
     enum state cq_state, av_state, ep_state;
     atomic_bool in_call;
-    bool av_bound, refusing;
+    bool av_bound, refusing, has_hmem;
     int mr_mode, epoll_fd, timer_fd;
     uint64_t cq_bound, order, name, random, closed_key, armed;
     fi_addr_t first_address;
@@ -178,6 +180,7 @@ int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **
 struct fi_ops_mr *region_operations(void);
 struct region *local_region(struct domain *domain, const struct iovec *iov, void *descriptor,
                             uint64_t access);
+char *local_bytes(const struct region *region, char *buffer, enum kind kind);
 char *remote_bytes(struct domain *domain, const struct header *header, uint64_t access);
 void posts_attach(struct fid_ep *ep);
 
