@@ -134,14 +134,22 @@ gaspi_return_t gaspi_group_ranks(gaspi_group_t /*group*/, gaspi_rank_t * /*membe
  * notifications of its own, which lie outside its data and start at 0. A segment of size 0 has only
  * those.
  *
+ * A segment may lie in the memory of a CUDA or HIP device: bind such a pointer, or allocate with
+ * GASPIX_MEM_GPU. Wait for the kernels that use the data before a post. Where data is said to be
+ * visible, it is so for kernels that are launched afterwards. If a GPU fails during a request,
+ * gaspi_wait gives GASPI_ERROR, and the queue's requests to that rank fail until then.
+ *
  * - GASPI_ERR_INV_SEG: The id of a new segment is in use, or not below gaspi_segment_max.
  * - GASPI_ERR_MEMALLOC: There is not enough memory.
- * - GASPI_ERROR: The CPU cannot read the memory to bind, the rank to register with is dead, or
- *   gaspi_segment_list was asked for more ids than there are.
+ * - GASPI_ERR_INV_SIZE: The GPU memory to bind leaves its allocation.
+ * - GASPI_ERR_DEVICE: There is no GPU, or it has failed.
+ * - GASPI_ERROR: The memory to bind is neither readable nor a GPU's, the rank to register with is
+ *   dead, or gaspi_segment_list was asked for more ids than there are.
  */
 
 /* Allocates a segment, aligned to 64 bytes or more; GASPI_MEM_INITIALIZED fills it with zeros.
- * Others can use it once it is registered. */
+ * GASPIX_MEM_GPU allocates zeros on the calling thread's current GPU. Others can use it once it is
+ * registered. */
 gaspi_return_t gaspi_segment_alloc(gaspi_segment_id_t /*segment*/, gaspi_size_t /*size*/,
                                    gaspi_alloc_t /*policy*/);
 
@@ -168,8 +176,8 @@ gaspi_return_t gaspi_segment_use(gaspi_segment_id_t /*segment*/, gaspi_pointer_t
 
 /* Removes a local segment without telling others. Bound memory stays the caller's. Writes that were
  * posted from it still arrive. Later writes to it vanish, and later reads of it give unspecified
- * data. The id may be used again at once. Only for bound memory does it wait, until this rank's
- * requests and the peers' accesses to that memory are over. */
+ * data. The id may be used again at once. Only for bound and GPU memory does it wait, until
+ * this rank's requests and the peers' accesses to that memory are over. */
 gaspi_return_t gaspi_segment_delete(gaspi_segment_id_t /*segment*/);
 
 /* The number of local segments. */
@@ -414,7 +422,8 @@ gaspi_return_t gaspi_passive_queue_purge(gaspi_timeout_t /*timeout*/);
 gaspi_return_t gaspi_barrier(gaspi_group_t /*group*/, gaspi_timeout_t /*timeout*/);
 
 /* Combines the members' vectors element by element; all get the same bits. The vectors may lie
- * in any memory, and may be one and the same. A minimum or maximum with a NaN is NaN. */
+ * in any memory, also a GPU's, and may be one and the same. A minimum or maximum with a NaN is NaN.
+ */
 gaspi_return_t gaspi_allreduce(gaspi_pointer_t /*input*/, gaspi_pointer_t /*result*/,
                                gaspi_number_t /*count*/, gaspi_operation_t /*operation*/,
                                gaspi_datatype_t /*type*/, gaspi_group_t /*group*/,

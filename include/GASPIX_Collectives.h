@@ -12,9 +12,10 @@ extern "C" {
 /*
  * Broadcast, allgather and all-to-all.
  *
- * An extension of Farside's. They work as gaspi_allreduce does, on any group and any memory. The
- * first call takes the input, and the output is left alone after GASPI_TIMEOUT and undefined after
- * GASPI_ERROR. One of them may be open on a group, beside a barrier and a reduction.
+ * An extension of Farside's. They work as gaspi_allreduce does, on any group, and on any memory of
+ * the host or a GPU. The first call takes the input, and the output is left alone after
+ * GASPI_TIMEOUT and undefined after GASPI_ERROR. One of them may be open on a group, beside a
+ * barrier and a reduction.
  *
  * Sizes and offsets are in bytes. Blocks, and the entries of arrays, stand in the order of
  * gaspi_group_ranks. Where an array of offsets is NULL, the blocks follow each other without gaps.

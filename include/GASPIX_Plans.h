@@ -48,7 +48,8 @@ typedef struct {
  * gaspix_collective would, with the same code, and a request whose `tag` is not 0. A refused call
  * has no effect. It is collective on the groups that the steps use, and otherwise local; after
  * GASPI_TIMEOUT a call with equal steps continues it. Collective steps match by their order of
- * creation on their group. If members disagree on one, all get GASPI_ERROR. */
+ * creation on their group. If members disagree on one, all get GASPI_ERROR. A collective
+ * whose buffer is GPU memory is refused with GASPI_ERROR. */
 gaspi_return_t gaspix_plan_create(const gaspix_step_t * /*steps*/, gaspi_number_t /*count*/,
                                   gaspix_plan_t * /*plan*/, gaspi_timeout_t /*timeout*/);
 

@@ -34,7 +34,8 @@ extern "C" {
  * - GASPI_ERROR: The action is unknown, the operation is not one for that action and type, or
  *   `reserved` is not zero.
  * - GASPI_QUEUE_FULL: The queue has no entry left. Call gaspi_wait, and post again.
- * - GASPI_ERR_INV_SEG: A local segment is missing, or a remote one is not registered here.
+ * - GASPI_ERR_INV_SEG: A local segment is missing, or a remote one is not registered here. Or an
+ *   accumulate or a send names a segment in GPU memory.
  * - GASPI_ERR_INV_LOC_OFF, GASPI_ERR_INV_REM_OFF: A place's offset is at or past the end of its
  *   segment.
  * - GASPI_ERR_INV_COMMSIZE: A block leaves its segment, the arithmetic overflows, or strides make a
@@ -72,7 +73,7 @@ typedef struct {
     gaspix_action_t action;
     gaspi_rank_t rank;
     gaspix_place_t local, remote;
-    const void *data;       /* instead of `local`, as the source: packed, and in any memory */
+    const void *data;       /* instead of `local`, as the source: packed, in any host memory */
     gaspi_size_t size;      /* bytes in a block */
     gaspi_size_t repeat[2]; /* blocks in a row, and rows; 0 means 1 */
     gaspix_operation_t operation;
@@ -128,6 +129,7 @@ gaspi_return_t gaspix_notify_take(gaspi_segment_id_t /*segment*/, gaspi_notifica
  *
  * - GASPI_ERR_UNALIGN_OFF: The element is not aligned to its size.
  * - GASPI_ERR_INV_REM_OFF, GASPI_ERR_INV_COMMSIZE: It starts, or ends, outside the segment.
+ * - GASPI_ERR_INV_SEG: The segment is not registered here, or is in GPU memory.
  * - GASPI_ERROR: The operation is not one for that type, or the rank is dead.
  */
 
@@ -148,8 +150,8 @@ gaspi_return_t gaspix_atomic(gaspi_segment_id_t /*segment*/, gaspi_offset_t /*of
  */
 
 /* The address of a rank's segment in this process. It succeeds with NULL if the segment cannot be
- * mapped, as on another host, over tcp or verbs, or on another rank's bound memory. A later
- * notification, barrier or unlock by the storing thread covers its stores.
+ * mapped, as on another host, over tcp or verbs, on another rank's bound memory, or on a GPU. A
+ * later notification, barrier or unlock by the storing thread covers its stores.
  *
  * After a neighbour has deleted the segment, the address holds unspecified data and stores vanish,
  * until the caller next uses that id and rank. It stays valid when the neighbour ends. */
@@ -170,7 +172,7 @@ gaspi_return_t gaspix_segment_ptr(gaspi_segment_id_t /*segment*/, gaspi_rank_t /
  *
  * - GASPI_ERR_UNALIGN_OFF: The lock is not aligned.
  * - GASPI_ERR_INV_REM_OFF, GASPI_ERR_INV_COMMSIZE: It starts, or ends, outside the segment.
- * - GASPI_ERR_INV_SEG: The segment is not registered here, or has been deleted.
+ * - GASPI_ERR_INV_SEG: The segment is not registered here, has been deleted, or is in GPU memory.
  * - GASPI_ERROR: The mode is unknown, or the owner is dead. Or the thread locks what it holds,
  *   continues a claim in another mode, or unlocks without a claim.
  */

@@ -24,8 +24,8 @@ static gaspi_return_t check_bound(const void *memory, size_t size)
 {
     if (memory_is_readable(memory, size))
         return GASPI_SUCCESS;
-    log_line("cannot bind %zu bytes at %p, which the CPU cannot read; bind host memory, not a "
-             "GPU's",
+    log_line("cannot bind %zu bytes at %p, which the CPU cannot read; bind host memory, or "
+             "that of a CUDA or HIP device",
              size, memory);
     return GASPI_ERROR;
 }
@@ -41,7 +41,7 @@ static gaspi_return_t check_gpu(const void *memory, size_t size)
 const struct memory_kind memory_kinds[MEMORY_TYPES] = {
     [MEMORY_OWNED] = {.check = check_owned, .is_in_file = true},
     [MEMORY_BOUND] = {.check = check_bound, .is_lent = true},
-    [MEMORY_GPU] = {.check = check_gpu, .is_lent = true, .is_on_gpu = true},
+    [MEMORY_GPU] = {.check = check_gpu, .is_lent = true},
 };
 
 struct segment_layout segment_layout(const struct descriptor *descriptor)

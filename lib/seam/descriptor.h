@@ -21,8 +21,6 @@ struct memory_kind {
     bool is_in_file;
     /* It is the caller's, who may free it as soon as the segment's deletion returns. */
     bool is_lent;
-    /* The CPU must not touch the data; "GPU memory" in transport.h has the rules. */
-    bool is_on_gpu;
 };
 
 extern const struct memory_kind memory_kinds[MEMORY_TYPES];
@@ -56,6 +54,7 @@ static inline const struct memory_kind *memory_kind_of(const struct descriptor *
     return &memory_kinds[smaller(descriptor->memory_type, MEMORY_TYPES - 1)];
 }
 
+/* The CPU must then not touch the data; "GPU memory" in transport.h has the rules. */
 static inline bool descriptor_is_on_gpu(const struct descriptor *descriptor)
 {
     return descriptor->memory_type == MEMORY_GPU;

@@ -28,3 +28,6 @@ tests_gpu_hip_libamdhip64_la_LDFLAGS = $(stand_in_flags) -version-info 6
 
 TESTS += tests/gpu/prototypes.test
 EXTRA_DIST += tests/gpu/prototypes.test tests/gpu/prototypes.c
+
+TESTS += tests/gpu/suite.test
+EXTRA_DIST += tests/gpu/suite.test

@@ -29,6 +29,9 @@ libsuite_la_SOURCES = \
 	tests/suite/elements.h \
 	tests/suite/events.c \
 	tests/suite/failures.c \
+	tests/suite/gpu.c \
+	tests/suite/gpu_memory.c \
+	tests/suite/gpu_memory.h \
 	tests/suite/groups.c \
 	tests/suite/harness.h \
 	tests/suite/inboxes.c \

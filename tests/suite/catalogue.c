@@ -43,6 +43,7 @@ extern const struct test plans_tests[];
 extern const struct test random_plans_tests[];
 extern const struct test timeouts_tests[];
 extern const struct test random_tests[];
+extern const struct test gpu_tests[];
 extern const struct test resources_tests[];
 extern const struct test limits_tests[];
 extern const struct test traffic_tests[];
@@ -95,6 +96,7 @@ static const struct topic {
     {"random_plans", random_plans_tests},
     {"timeouts", timeouts_tests},
     {"random", random_tests},
+    {"gpu", gpu_tests},
     {"resources", resources_tests},
     {"limits", limits_tests},
     {"traffic", traffic_tests},

@@ -1,13 +1,15 @@
-/* An actor is one thread of one member. In both segments of every member (one allocated, one bound)
- * it owns a strip with a source that stays fixed for a round, an inbox that only it writes, and a
- * landing for its reads. So the outcome does not depend on how actors interleave. What an actor
- * does follows from the seed alone, and each member replays everybody's steps on a private copy. */
+/* An actor is one thread of one member. In both segments of every member (one allocated, one bound
+ * or on a GPU) it owns a strip with a source that stays fixed for a round, an inbox that only it
+ * writes, and a landing for its reads. So the outcome does not depend on how actors interleave.
+ * What an actor does follows from the seed alone, and each member replays everybody's steps on a
+ * private copy. */
 #include "tests/suite/model.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "tests/suite/gpu_memory.h"
 #include "tests/suite/requests.h"
 
 enum {
@@ -195,6 +197,17 @@ static gaspix_request_t request_of(const struct step *step, uint8_t data[KIB])
     return request;
 }
 
+/* GPU memory takes no accumulate, typed atomic or lock, so those go to the first segment. */
+static void keep_off_gpu(const struct stage *stage, struct step *step)
+{
+    gaspix_request_t *request = &step->request;
+    gaspi_segment_id_t on_host = stage->play->first_segment;
+    if (step->kind >= TYPED_ATOMIC && step->kind <= GUARDED_ADD)
+        step->notified = on_host;
+    if (step->kind == SHAPED_ACCUMULATE || step->kind == SHAPED_FETCH)
+        request->local.segment = request->remote.segment = request->result.segment = on_host;
+}
+
 static struct step step_of(const struct stage *stage, unsigned actor, unsigned number)
 {
     uint64_t state = round_seed(stage, actor, number);
@@ -214,6 +227,8 @@ static struct step step_of(const struct stage *stage, unsigned actor, unsigned n
     } else if (step.kind >= SHAPED_WRITE) {
         draw_request(stage, actor, &state, &step);
     }
+    if (has_gpu())
+        keep_off_gpu(stage, &step);
     return step;
 }
 
@@ -353,9 +368,9 @@ static gaspi_return_t issue(struct step *s, gaspi_rank_t rank)
 static void compare(const struct stage *stage, const char *when, size_t index,
                     const uint8_t *expected, size_t offset, size_t size)
 {
-    const uint8_t *actual = stage->actual[index] + offset;
-    if (memcmp(actual, expected, size) == 0)
+    if (are_same_bytes(stage->actual[index] + offset, expected, size))
         return;
+    const uint8_t *actual = view_begin(stage->actual[index] + offset, size);
     size_t at = 0;
     while (at + 1 < size && actual[at] == expected[at])
         at++;
@@ -425,7 +440,7 @@ static void play_round(struct stage *stage)
             size_t source = strip_of(actor) + SOURCE;
             produce(stage, stage->own, (gaspi_segment_id_t)(play->first_segment + index), source,
                     stage->expected[index] + source, AREA);
-            memcpy(stage->actual[index] + source, stage->expected[index] + source, AREA);
+            move_bytes(stage->actual[index] + source, stage->expected[index] + source, AREA);
         }
         memset(stage->expected_slots[index], 0,
                sizeof(gaspi_notification_t) * stage->actors * SLOTS);
@@ -461,8 +476,7 @@ void model_play(const struct play *play)
     gaspi_segment_id_t allocated = play->first_segment, bound = (gaspi_segment_id_t)(allocated + 1);
     OK(gaspi_segment_create(allocated, stage.size, play->group, BLOCK, GASPI_MEM_INITIALIZED));
     stage.actual[0] = base_of(allocated);
-    stage.actual[1] = allocate(stage.size);
-    OK(gaspi_segment_use(bound, stage.actual[1], stage.size, play->group, BLOCK, 0));
+    stage.actual[1] = new_gpu_segment(bound, stage.size, play->group, false);
     for (size_t index = 0; index < MODEL_SEGMENTS; index++) {
         stage.copies[index] = allocate(stage.member_count * stage.size);
         stage.expected[index] = stage.copies[index] + stage.own * stage.size;
@@ -473,11 +487,10 @@ void model_play(const struct play *play)
         play_round(&stage);
 
     OK(gaspi_segment_delete(allocated));
-    OK(gaspi_segment_delete(bound));
+    delete_segment(bound);
     for (size_t index = 0; index < MODEL_SEGMENTS; index++) {
         free(stage.copies[index]);
         free(stage.expected_slots[index]);
     }
-    free(stage.actual[1]);
     free(stage.members);
 }

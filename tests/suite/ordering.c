@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tests/suite/suite.h"
+#include "tests/suite/gpu_memory.h"
 
 /* Segment 0 is the source, 1 and 2 are the targets, and 3 takes the signals. */
 enum { SOURCE, ALLOCATED, BOUND, SIGNALS, THREADS = 3 };
@@ -93,7 +93,7 @@ static void writes_apply_in_posting_order(void)
     set_up();
     uint8_t *source = base_of(SOURCE);
     for (size_t length = size / 2; length > 0; length /= 2)
-        memset(source + length, (int)(length % 251), length);
+        set_bytes(source + length, (uint8_t)(length % 251), length);
     for (unsigned round = 0; round < 2; round++) {
         for (size_t length = size / 2; length > 0; length /= 2) {
             OK(gaspi_write(SOURCE, length, next, target_of(round), 0, length, 0, BLOCK));
@@ -132,7 +132,7 @@ static void overlapping_words_apply_in_posting_order(void)
         tell(ALLOCATED, next, 0, 1);
         TAKE(ALLOCATED, 0);
         for (size_t word = 0; word < WORDS; word++)
-            if (memcmp(target + word * WORD, source + last_source[word], WORD) != 0)
+            if (!are_same_bytes(target + word * WORD, source + last_source[word], WORD))
                 fail(HERE, "the word at byte %zu is not the last that was written", word * WORD);
         SYNC();
     }
@@ -214,7 +214,7 @@ static void waited_write_is_visible_after_any_signal(void)
         if (me % 2 == 0) {
             write_round(round, partner, 1);
             OK(gaspi_wait(1, BLOCK));
-            memset(base_of(SOURCE), 0, size);
+            set_bytes(base_of(SOURCE), 0, size);
         }
         pass_signal((enum signal)(round / 2 % SIGNAL_KINDS));
         if (me % 2 == 1)

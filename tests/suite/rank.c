@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tests/suite/gpu_memory.h"
 #include "tests/suite/harness.h"
 
 enum { REPORT_SIZE = 900 };
@@ -85,6 +86,7 @@ void start(configure_function *configure)
         configure(&config);
     configured_by = configure;
     OK(gaspi_config_set(config));
+    has_gpu(); /* a stand-in has no device file, so it is loaded before the library looks */
     OK(gaspi_proc_init(BLOCK));
     learn_ranks();
 }
@@ -128,7 +130,7 @@ static void tidy_up(void)
     OK(gaspi_segment_num(&count));
     OK(gaspi_segment_list(count, segments));
     for (gaspi_number_t i = 0; i < count; i++)
-        OK(gaspi_segment_delete(segments[i]));
+        delete_segment(segments[i]);
     for (gaspi_group_t group = UCHAR_MAX; group > ALL; group--)
         if (gaspi_group_size(group, &count) == GASPI_SUCCESS)
             OK(gaspi_group_delete(group));

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tests/suite/gpu_memory.h"
 #include "tests/suite/requests.h"
 
 enum { LOCAL, REMOTE, RESULT, AREAS, AREA = 640 << 10, MARGIN = 64, DATA_MAX = 1024 };
@@ -132,8 +133,8 @@ static void compare(const struct trial *trial, gaspi_rank_t origin, gaspi_rank_t
     for (unsigned area = 0; area < AREAS; area++) {
         size_t start = area * (size_t)AREA;
         if (me == (area == REMOTE ? target : origin) &&
-            memcmp(base_of(trial->places[area]->segment) + start, model + start,
-                   trial->sizes[area]) != 0)
+            !are_same_bytes(base_of(trial->places[area]->segment) + start, model + start,
+                            trial->sizes[area]))
             fail(HERE, "area %u is wrong after action %d on %lu x %lu x %lu bytes, in segment %u",
                  area, request.action, request.repeat[1], request.repeat[0], request.size,
                  request.remote.segment);
@@ -145,7 +146,8 @@ static void try(const struct form *form, gaspix_action_t action, gaspi_segment_i
 {
     size_t alignment = action >= GASPIX_ACCUMULATE ? alignment_of(form) : 1;
     bool is_read = action == GASPIX_READ;
-    if ((action >= GASPIX_ACCUMULATE && alignment == 1) || (is_read && form->has_data))
+    if ((action >= GASPIX_ACCUMULATE && alignment == 1) || (is_read && form->has_data) ||
+        (action >= GASPIX_ACCUMULATE && has_device_memory()))
         return;
     uint64_t seed = mix(test_seed(), ++trials);
     static const gaspix_operation_t operations[] = {GASPIX_OP_SUM, GASPIX_OP_SUM, GASPIX_OP_REPLACE,

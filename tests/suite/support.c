@@ -5,7 +5,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "tests/suite/suite.h"
+#include "tests/suite/gpu_memory.h"
 
 void expect_equal(const char *place, const char *what, uint64_t actual, uint64_t expected)
 {
@@ -65,18 +65,22 @@ uint64_t mix(uint64_t a, uint64_t b)
 
 void fill(void *data, size_t size, uint64_t seed)
 {
-    uint8_t *bytes = data;
+    uint8_t *bytes = size && may_be_on_gpu(data) ? allocate(size) : data;
     size_t whole = size - size % sizeof(uint64_t);
     for (size_t at = 0; at < whole; at += sizeof(uint64_t))
         memcpy(bytes + at, &(uint64_t){mix(seed, at)}, sizeof(uint64_t));
     if (whole < size)
         memcpy(bytes + whole, &(uint64_t){mix(seed, whole)}, size - whole);
+    if (bytes != data) {
+        move_bytes(data, bytes, size);
+        free(bytes);
+    }
 }
 
 /* From the end, which is the part that an early notification would most likely overtake. */
 void verify(const char *place, const void *data, size_t size, uint64_t seed)
 {
-    const uint8_t *bytes = data;
+    const uint8_t *bytes = view_begin(data, size);
     size_t at = size - size % sizeof(uint64_t);
     bool same = at == size || memcmp(bytes + at, &(uint64_t){mix(seed, at)}, size - at) == 0;
     while (same && at > 0) {
@@ -85,14 +89,16 @@ void verify(const char *place, const void *data, size_t size, uint64_t seed)
     }
     if (!same)
         fail(place, "pattern %" PRIu64 " is wrong near byte %zu of %zu", seed, at, size);
+    view_end(bytes, data);
 }
 
 void verify_all_are(const char *place, const void *data, size_t size, uint8_t byte)
 {
-    const uint8_t *bytes = data;
+    const uint8_t *bytes = view_begin(data, size);
     for (size_t at = 0; at < size; at++)
         if (bytes[at] != byte)
             fail(place, "byte %zu of %zu is %u, not %u", at, size, bytes[at], byte);
+    view_end(bytes, data);
 }
 
 void *allocate(size_t size)
@@ -156,8 +162,11 @@ uint8_t *base_of(gaspi_segment_id_t segment)
     return base;
 }
 
+/* With a GPU, one segment in three stays on the host, so that all directions occur. */
 uint8_t *new_segment(gaspi_segment_id_t segment, size_t size)
 {
+    if (has_gpu())
+        return new_gpu_segment(segment, size, ALL, (segment + me) % 3 == 2);
     OK(gaspi_segment_create(segment, size, ALL, BLOCK, GASPI_MEM_INITIALIZED));
     return base_of(segment);
 }

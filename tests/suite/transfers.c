@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tests/suite/suite.h"
+#include "tests/suite/gpu_memory.h"
 
 enum { LIST_MAX = 255, MARGIN = 32 };
 
@@ -11,7 +11,7 @@ static void expect_only(uint8_t *area, size_t offset, size_t size, uint64_t seed
     VERIFY(area + offset, size, seed);
     VERIFY_ALL_ARE(area, offset, 0);
     VERIFY_ALL_ARE(area + offset + size, MARGIN, 0);
-    memset(area + offset, 0, size);
+    set_bytes(area + offset, 0, size);
 }
 
 /* Moves one size with each of the four calls, at offsets that depend on the round. */
@@ -100,14 +100,14 @@ static void own_rank_with_overlapping_ranges(void)
         size_t size = sizes[i / 2 / COUNT(offsets)], to = offsets[i / 2 % COUNT(offsets)];
         size_t span = size + 99;
         fill(data, span, i);
-        memcpy(expected, data, span);
+        move_bytes(expected, data, span);
         memmove(expected + to, expected + FROM, size);
         if (i % 2)
             OK(gaspi_write_notify(0, FROM, me, 0, to, size, 0, 1, 0, BLOCK));
         else
             OK(gaspi_read_notify(0, to, me, 0, FROM, size, 0, 0, BLOCK));
         TAKE(0, 0);
-        if (memcmp(data, expected, span) != 0)
+        if (!are_same_bytes(data, expected, span))
             fail(HERE, "moving %zu bytes from %d to %zu went wrong", size, FROM, to);
         OK(gaspi_wait(0, BLOCK));
     }

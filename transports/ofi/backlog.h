@@ -10,7 +10,7 @@
 static inline bool backlog_copies(const struct transfer *transfer)
 {
     return transfer->size <= COPY_MAX && !transfer->local->gpu &&
-           !memory_kind_of(&transfer->remote->descriptor)->is_on_gpu;
+           !descriptor_is_on_gpu(&transfer->remote->descriptor);
 }
 
 /* Links wait while their peer's stream holds this much. */
