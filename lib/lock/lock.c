@@ -280,10 +280,10 @@ gaspi_return_t gaspix_lock(gaspi_segment_id_t segment, gaspi_offset_t offset, ga
 
 static bool are_queues_idle(unsigned transport_index)
 {
-    bool are_idle = true;
-    for (unsigned id = 0; id < QUEUE_MAX; id++)
-        are_idle &= queue_is_idle(&queues[id], transport_index);
-    return are_idle;
+    unsigned busy = 0;
+    for (unsigned id = 0; id < QUEUE_MAX; id++) /* pairs with lane_set_idle */
+        busy |= atomic_load_explicit(&queues[id].busy_lanes, memory_order_acquire);
+    return !(busy & (1U << transport_index | 1U << GPU_INDEX));
 }
 
 static gaspi_return_t unlock(gaspi_segment_id_t segment, size_t offset, gaspi_rank_t rank,
