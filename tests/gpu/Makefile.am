@@ -31,3 +31,8 @@ EXTRA_DIST += tests/gpu/prototypes.test tests/gpu/prototypes.c
 
 TESTS += tests/gpu/suite.test
 EXTRA_DIST += tests/gpu/suite.test
+
+check_PROGRAMS += tests/gpu/self
+tests_gpu_self_LDADD = libruntime.la
+TESTS += tests/gpu/self.test
+EXTRA_DIST += tests/gpu/self.test
