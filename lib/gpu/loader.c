@@ -91,6 +91,14 @@ const struct gpu_driver *driver_if_loaded(enum gpu_vendor vendor)
     return loads != atomic_load(&slot->absent_at) && find_loaded(slot) ? slot->driver : NULL;
 }
 
+static bool load(struct driver_slot *slot)
+{
+    void *library = NULL;
+    for (const char *const *file = slot->driver->files; !library && *file; file++)
+        library = dlopen(*file, RTLD_LAZY | RTLD_LOCAL);
+    return library && adopt(slot, library);
+}
+
 const struct gpu_driver *driver_load(enum gpu_vendor vendor, int *devices)
 {
     *devices = 0;
@@ -99,18 +107,11 @@ const struct gpu_driver *driver_load(enum gpu_vendor vendor, int *devices)
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     struct driver_slot *slot = &slots[vendor];
-    const struct gpu_driver *driver = driver_if_loaded(vendor);
-    for (const char *const *file = slot->driver->files; !driver && *file; file++) {
-        void *library = dlopen(*file, RTLD_LAZY | RTLD_LOCAL);
-        if (library) {
-            driver = adopt(slot, library) ? slot->driver : NULL;
-            break;
-        }
-    }
-    if (driver && driver->count_devices(devices) != DRIVER_SUCCESS)
+    bool loaded = atomic_load(&slot->resolved) || find_loaded(slot) || load(slot);
+    if (loaded && slot->driver->count_devices(devices) != DRIVER_SUCCESS)
         *devices = 0;
     pthread_setcancelstate(cancel_state, NULL);
-    return *devices > 0 ? driver : NULL;
+    return *devices > 0 ? slot->driver : NULL;
 }
 
 bool gpu_in_use(void)

@@ -303,8 +303,7 @@ static void abuse(const char *how)
     }
     set_up();
     if (strcmp(how, "touch") == 0) {
-        fd = *(volatile char *)memory.base;
-        printf("%d\n", fd);
+        printf("%d\n", *(volatile unsigned char *)memory.base);
     } else if (strcmp(how, "pageable") == 0) {
         gpu_copy(&stream, memory.base, &fd, sizeof fd);
     } else if (strcmp(how, "beyond") == 0) {

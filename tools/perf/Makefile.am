@@ -6,8 +6,8 @@ gaspi_perf_SOURCES = \
 	tools/perf/gaspi_perf.c \
 	tools/perf/measure.c \
 	tools/perf/measure.h \
-	tools/perf/mirror.c \
-	tools/perf/mirror.h \
+	tools/perf/gpu/mirror.c \
+	tools/perf/gpu/mirror.h \
 	tools/perf/options.c \
 	tools/perf/options.h \
 	tools/perf/pairs.c \

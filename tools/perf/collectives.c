@@ -2,7 +2,7 @@
 #include <GASPIX_Collectives.h>
 #include <stdlib.h>
 
-#include "tools/perf/mirror.h"
+#include "tools/perf/gpu/mirror.h"
 #include "tools/perf/pattern.h"
 #include "tools/perf/test.h"
 #include "tools/perf/world.h"

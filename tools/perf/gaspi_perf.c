@@ -5,7 +5,7 @@
 
 #include "common/common.h"
 #include "config.h"
-#include "tools/perf/mirror.h"
+#include "tools/perf/gpu/mirror.h"
 #include "tools/perf/options.h"
 #include "tools/perf/report.h"
 #include "tools/perf/site.h"

@@ -3,7 +3,7 @@
 #include <GASPI_Ext.h>
 
 #include "common/common.h"
-#include "tools/perf/mirror.h"
+#include "tools/perf/gpu/mirror.h"
 #include "tools/perf/pattern.h"
 #include "tools/perf/test.h"
 #include "tools/perf/thread_pool.h"

@@ -8,7 +8,7 @@
 #include "lib/bootstrap/bootstrap.h"
 #include "lib/net/route.h"
 #include "lib/state/runtime.h"
-#include "tools/perf/mirror.h"
+#include "tools/perf/gpu/mirror.h"
 #include "tools/perf/world.h"
 
 static bool is_csv;

@@ -1,4 +1,4 @@
-#include "tools/perf/mirror.h"
+#include "tools/perf/gpu/mirror.h"
 
 #include <stdlib.h>
 #include <string.h>
