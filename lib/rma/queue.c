@@ -195,7 +195,7 @@ static gaspi_return_t carry_out(const struct request *request)
 static gaspi_return_t post_marker(struct queue *queue, gaspi_rank_t rank,
                                   struct completion *completion)
 {
-    if (rank == runtime.job.rank || !queue->last_post[rank])
+    if (rank == runtime.job.rank || !queue->last_post || !queue->last_post[rank])
         return GASPI_SUCCESS;
     unsigned index = route_index(rank);
     struct lane *lane = queue->lanes[index];
