@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include "common/shortage.h"
-#include "lib/gpu/gpu.h"
 #include "lib/memory/gpu_export.h"
 #include "lib/memory/huge_pages.h"
 #include "lib/memory/remote_segment.h"
@@ -12,22 +11,32 @@
 #include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
+#include "lib/util/host_memory.h"
 
 _Static_assert(sizeof(struct descriptor) <= RPC_KEY_MAX, "a descriptor is the key of its call");
 
 struct observers segment_deletions;
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 
+gaspi_return_t classify_memory(const void *start, size_t size, struct gpu_memory *memory)
+{
+    enum gpu_result result = size ? gpu_classify(start, size, memory) : GPU_UNSUPPORTED;
+    if (result == GPU_OK)
+        return GASPI_SUCCESS;
+    if (result == GPU_INVALID)
+        return REFUSAL(GASPI_ERR_INV_SIZE, "%zu bytes at %p leave their allocation on the GPU",
+                       size, start);
+    *memory = (struct gpu_memory){0};
+    return !size || memory_is_readable(start, size) ? GASPI_SUCCESS : GASPI_ERR_DEVICE;
+}
+
 static gaspi_return_t create_region(gaspi_segment_id_t id, size_t size, void *memory,
                                     gaspi_alloc_t policy, struct region **region)
 {
-    struct gpu_memory gpu = {0};
-    enum gpu_result result = memory && size ? gpu_classify(memory, size, &gpu) : GPU_OK;
-    if (result == GPU_INVALID)
-        return REFUSAL(GASPI_ERR_INV_SIZE, "%zu bytes at %p leave their allocation on the GPU",
-                       size, memory);
-    if (result != GPU_OK)
-        return GASPI_ERR_DEVICE;
+    struct gpu_memory gpu;
+    gaspi_return_t status = classify_memory(memory, memory ? size : 0, &gpu);
+    if (status != GASPI_SUCCESS)
+        return status;
     bool is_on_gpu = memory ? gpu.allocation != GPU_HOST_MEMORY : policy == GASPIX_MEM_GPU;
     if (is_on_gpu)
         runtime.may_have_gpu = runtime.knows_gpu_segments = true;

@@ -5,10 +5,15 @@
 #include <GASPI_types.h>
 #include <stddef.h>
 
+#include "lib/gpu/gpu.h"
 #include "lib/util/observer.h"
 
 /* Told the id of a segment that calls no longer find, before its memory goes. */
 extern struct observers segment_deletions;
+
+/* As gpu_classify, but host memory stays usable once a GPU has failed. INV_SIZE, as a refusal, if
+ * the range leaves its allocation. */
+gaspi_return_t classify_memory(const void *start, size_t size, struct gpu_memory *memory);
 
 /* Allocates by that policy if `memory` is NULL. */
 gaspi_return_t segment_create(gaspi_segment_id_t id, size_t size, void *memory,

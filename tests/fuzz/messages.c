@@ -10,6 +10,7 @@
 #include "lib/memory/remote_segment.h"
 #include "lib/net/message.h"
 #include "lib/net/peer.h"
+#include "lib/rma/gpu/chunk.h"
 #include "lib/rma/loan.h"
 #include "lib/rma/offer.h"
 #include "lib/rma/request/typed_atomic.h"
@@ -339,6 +340,9 @@ static void deliver(gaspi_rank_t sender, struct message_head head, struct input 
     char *bytes = malloc(1 + sizeof head + body.size);
     REQUIRE(bytes);
     memcpy(mempcpy(bytes + 1, &head, sizeof head), body.bytes, body.size);
+    /* The model has no staged writes. Reads have the same checks. */
+    if (head.type == MESSAGE_CHUNK && body.size && body.bytes[0] <= CHUNK_ADD)
+        bytes[1 + sizeof head] = CHUNK_READ;
     sent.answer_count = 0;
     message_deliver(sender, bytes + 1, smaller(body.size, sizeof head - 1), -1); /* is too short */
     REQUIRE(survives(sender, bytes + 1, sizeof head + body.size) == (head.type != MESSAGE_KILL));

@@ -359,7 +359,7 @@ static void a_fault_is_an_error_and_sets_no_notification(void)
     RETURNS(stand_in() ? GASPI_ERR_DEVICE : GASPI_SUCCESS,
             gaspi_atomic_fetch_add(ON_GPU, 0, 1, 1, &old, BLOCK));
     EQUAL(corrupt_ranks(), 0);
-    SYNC();
+    roll_call(ALL, everybody(), 1);
     OK(gaspi_segment_delete(ON_GPU));
     stop();
 }

@@ -143,7 +143,8 @@ __attribute__((no_sanitize("thread"), noinline)) static void poll_word(const uin
                                                                        uint64_t value)
 {
     reach(HERE);
-    while (*(const volatile uint64_t *)word != value)
+    while (may_be_on_gpu(word) ? !are_same_bytes(word, &value, sizeof value)
+                               : *(const volatile uint64_t *)word != value)
         relax();
 }
 
@@ -151,6 +152,10 @@ __attribute__((no_sanitize("thread"), noinline)) static void poll_word(const uin
 __attribute__((no_sanitize("thread"), noinline)) static void
 verify_polled(const volatile uint8_t *data, size_t length, uint64_t seed)
 {
+    if (may_be_on_gpu((const void *)data)) {
+        VERIFY((const void *)data, length, seed);
+        return;
+    }
     uint8_t *copy = allocate(length);
     atomic_thread_fence(memory_order_acquire);
     for (size_t i = length; i--;)
@@ -169,7 +174,7 @@ static void polled_word_follows_larger_writes(void)
         gaspi_segment_id_t target = target_of(round), flagged = round % 4 < 2 ? target : SIGNALS;
         size_t flag = flagged == SIGNALS ? 0 : length;
         fill(base_of(SOURCE), length, mix(round, me));
-        *value = round + 1;
+        move_bytes(value, &(uint64_t){round + 1}, sizeof *value);
         OK(gaspi_write(SOURCE, 0, next, target, 0, length, 0, BLOCK));
         OK(gaspi_write(SIGNALS, 8, next, flagged, flag, 8, 0, BLOCK));
         poll_word(base_of(flagged) + flag, round + 1);
@@ -245,14 +250,14 @@ static void waited_write_is_visible_to_its_target_after_a_barrier(void)
 {
     uint64_t *words = (uint64_t *)new_segment(0, 2 * sizeof *words);
     for (uint64_t round = 1; round <= 100; round++) {
-        words[0] = round;
+        move_bytes(words, &round, sizeof round);
         OK(gaspi_write(0, 0, previous, 0, sizeof *words, sizeof *words, 0, BLOCK));
         OK(gaspi_wait(0, BLOCK));
         SYNC();
-        EQUAL(words[1], round);
+        EXPECT(are_same_bytes(words + 1, &round, sizeof round));
         SYNC();
     }
-    OK(gaspi_segment_delete(0));
+    delete_segment(0);
 }
 
 static void requests_advance_without_calls(void)
@@ -260,7 +265,7 @@ static void requests_advance_without_calls(void)
     enum { PIECES = 512 };
     set_up();
     fill(base_of(SOURCE), size, me);
-    *(uint64_t *)(base_of(SIGNALS) + 8) = 42;
+    move_bytes(base_of(SIGNALS) + 8, &(uint64_t){42}, 8);
     const uint8_t *flag = base_of(SIGNALS);
     SYNC();
     for (size_t i = 0; i < PIECES; i++) {

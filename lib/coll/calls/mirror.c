@@ -4,6 +4,7 @@
 
 #include "lib/coll/calls/entry.h"
 #include "lib/memory/copier.h"
+#include "lib/memory/segment.h"
 
 void mirrors_open(void)
 {
@@ -13,14 +14,9 @@ void mirrors_open(void)
 
 static gaspi_return_t classify(const struct buffer_layout *layout, struct gpu_memory *memory)
 {
-    *memory = (struct gpu_memory){0};
-    size_t size = layout->end - layout->start;
-    enum gpu_result result =
-        layout->total ? gpu_classify(layout->buffer + layout->start, size, memory) : GPU_OK;
-    if (result == GPU_INVALID)
-        return REFUSAL(GASPI_ERR_INV_SIZE, "a buffer of %zu bytes leaves its allocation on the GPU",
-                       size);
-    return result == GPU_OK ? GASPI_SUCCESS : GASPI_ERR_DEVICE;
+    return layout->total ? classify_memory(layout->buffer + layout->start,
+                                           layout->end - layout->start, memory)
+                         : classify_memory(NULL, 0, memory);
 }
 
 /* The gaps between the blocks are left alone. */

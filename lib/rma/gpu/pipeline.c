@@ -207,6 +207,9 @@ static bool issue_direct(struct gpu_pipeline *pipeline, struct gpu_operation *op
 {
     bool is_read = operation_is_read(operation);
     size_t total = shape_bytes(&operation->shape);
+    /* The target may poll such a word, so the writes before it must have been flushed. */
+    if (total <= sizeof(uint64_t) && pipeline->issued != pipeline->ended)
+        return false;
     struct transfer transfers[TRANSFERS_PER_POST];
     struct request request = {.opcode = is_read ? OPCODE_READ : OPCODE_WRITE,
                               .rank = pipeline->rank,
@@ -268,7 +271,11 @@ static bool enter_path(struct gpu_pipeline *pipeline, struct gpu_operation *oper
     /* No transport would keep a read's local notification behind the read. */
     if (operation->request.notified_region && path == PATH_FORWARD && !is_oldest)
         return false;
-    if (path == pipeline->path && copier == pipeline->copier &&
+    /* Data lands in host memory at another step of its path than in a GPU. */
+    bool is_to_gpu = operation->remote
+                         ? !operation_is_read(operation) && !operation->remote->host_size
+                         : pipeline->is_to_gpu;
+    if (path == pipeline->path && copier == pipeline->copier && is_to_gpu == pipeline->is_to_gpu &&
         (path == PATH_FORWARD || pipeline->is_reading == operation_is_read(operation)))
         return true;
     if (!is_oldest || !completion_is_done(&pipeline->marker))
@@ -282,6 +289,7 @@ static bool enter_path(struct gpu_pipeline *pipeline, struct gpu_operation *oper
     }
     pipeline->path = path;
     pipeline->copier = copier;
+    pipeline->is_to_gpu = is_to_gpu;
     pipeline->is_reading = operation_is_read(operation);
     return true;
 }

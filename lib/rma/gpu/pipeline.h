@@ -34,7 +34,7 @@ struct gpu_pipeline {
 
     /* Of the operations that are under way. */
     enum gpu_path path;
-    bool is_reading;
+    bool is_reading, is_to_gpu;
     struct copier *copier;    /* with PATH_COPY */
     struct completion marker; /* behind the requests that the transport had before them */
 
