@@ -84,8 +84,10 @@ static ALWAYS_INLINE gaspi_return_t locate(gaspi_segment_id_t segment, size_t of
         forget(claim);
     if (status != GASPI_SUCCESS)
         return status;
-    if ((status = lock_check_place(&remote->descriptor, offset)))
-        return refuse_range(status, segment, rank, offset, GASPIX_LOCK_SIZE, remote->size);
+    if ((status = lock_check_place(&remote->descriptor, offset))) {
+        remote_segment_explain_place(status, remote, offset, GASPIX_LOCK_SIZE);
+        return status;
+    }
     *lock = (struct located_lock){mapped_word(remote, offset), remote->descriptor.generation,
                                   remote->transport_index, is_stale ? NULL : claim, is_stale};
     return GASPI_SUCCESS;
@@ -278,10 +280,10 @@ gaspi_return_t gaspix_lock(gaspi_segment_id_t segment, gaspi_offset_t offset, ga
 
 static bool are_queues_idle(unsigned transport_index)
 {
-    bool are_idle = true;
-    for (unsigned id = 0; id <= PLAN_QUEUE; id++)
-        are_idle &= queue_is_idle(&queues[id], transport_index);
-    return are_idle;
+    unsigned busy = 0;
+    for (unsigned id = 0; id <= PLAN_QUEUE; id++) /* pairs with lane_set_idle */
+        busy |= atomic_load_explicit(&queues[id].busy_lanes, memory_order_acquire);
+    return !(busy & (1U << transport_index | 1U << GPU_INDEX));
 }
 
 static gaspi_return_t unlock(gaspi_segment_id_t segment, size_t offset, gaspi_rank_t rank,

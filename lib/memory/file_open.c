@@ -41,7 +41,7 @@ static gaspi_return_t open_segment(gaspi_segment_id_t id, const char *path, size
         return status;
     }
     file_table_enter(id, &file, path);
-    status = segment_create(id, file.size, file.data);
+    status = segment_create(id, file.size, file.data, GASPI_ALLOC_DEFAULT);
     if (status != GASPI_SUCCESS) {
         log_line("cannot open %s as a segment, for the cause above", path);
         file_table_withdraw(id);

@@ -4,6 +4,7 @@
 
 #include "common/shortage.h"
 #include "lib/memory/file_table.h"
+#include "lib/memory/gpu_export.h"
 #include "lib/memory/huge_pages.h"
 #include "lib/memory/remote_segment.h"
 #include "lib/net/ping.h"
@@ -11,11 +12,39 @@
 #include "lib/state/in_handler.h"
 #include "lib/state/refusal.h"
 #include "lib/state/runtime.h"
+#include "lib/util/host_memory.h"
 
 _Static_assert(sizeof(struct descriptor) <= RPC_KEY_MAX, "a descriptor is the key of its call");
 
 struct observers segment_deletions;
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
+
+gaspi_return_t classify_memory(const void *start, size_t size, struct gpu_memory *memory)
+{
+    enum gpu_result result = size ? gpu_classify(start, size, memory) : GPU_UNSUPPORTED;
+    if (result == GPU_OK)
+        return GASPI_SUCCESS;
+    if (result == GPU_INVALID)
+        return REFUSAL(GASPI_ERR_INV_SIZE, "%zu bytes at %p leave their allocation on the GPU",
+                       size, start);
+    *memory = (struct gpu_memory){0};
+    return !size || memory_is_readable(start, size) ? GASPI_SUCCESS : GASPI_ERR_DEVICE;
+}
+
+static gaspi_return_t create_region(gaspi_segment_id_t id, size_t size, void *memory,
+                                    gaspi_alloc_t policy, struct region **region)
+{
+    struct gpu_memory gpu;
+    gaspi_return_t status = classify_memory(memory, memory ? size : 0, &gpu);
+    if (status != GASPI_SUCCESS)
+        return status;
+    bool is_on_gpu = memory ? gpu.allocation != GPU_HOST_MEMORY : (policy & GASPIX_MEM_GPU) != 0;
+    if (is_on_gpu)
+        runtime.may_have_gpu = runtime.knows_gpu_segments = true;
+    /* Fresh pages are zero under any other policy. */
+    return is_on_gpu ? region_create_on_gpu(id, size, memory, &gpu, region)
+                     : region_create(id, size, memory, region);
+}
 
 gaspi_return_t segment_check_new(gaspi_segment_id_t id)
 {
@@ -26,13 +55,14 @@ gaspi_return_t segment_check_new(gaspi_segment_id_t id)
                                 : GASPI_SUCCESS;
 }
 
-gaspi_return_t segment_create(gaspi_segment_id_t id, size_t size, void *memory)
+gaspi_return_t segment_create(gaspi_segment_id_t id, size_t size, void *memory,
+                              gaspi_alloc_t policy)
 {
     pthread_mutex_lock(&table_lock);
     struct region *region;
     gaspi_return_t status = segment_check_new(id);
     if (status == GASPI_SUCCESS)
-        status = remote_segments_reserve(id) ? region_create(id, size, memory, &region)
+        status = remote_segments_reserve(id) ? create_region(id, size, memory, policy, &region)
                                              : out_of_memory("a segment");
     if (status == GASPI_SUCCESS) {
         regions[id] = region;
@@ -68,9 +98,8 @@ gaspi_return_t segment_delete(gaspi_segment_id_t id)
 gaspi_return_t pgaspi_segment_alloc(gaspi_segment_id_t id, gaspi_size_t size, gaspi_alloc_t policy)
 {
     NOTE_CALL();
-    (void)policy; /* fresh pages are zero under any policy */
     gaspi_return_t status = runtime_enter();
-    return status ? status : runtime_leave(segment_create(id, size, NULL));
+    return status ? status : runtime_leave(segment_create(id, size, NULL, policy));
 }
 
 #pragma weak gaspi_segment_bind = pgaspi_segment_bind
@@ -80,7 +109,7 @@ gaspi_return_t pgaspi_segment_bind(gaspi_segment_id_t id, gaspi_pointer_t memory
     NOTE_CALL();
     (void)description;
     gaspi_return_t status = runtime_enter();
-    return status ? status : runtime_leave(segment_create(id, size, memory));
+    return status ? status : runtime_leave(segment_create(id, size, memory, GASPI_ALLOC_DEFAULT));
 }
 
 #pragma weak gaspi_segment_delete = pgaspi_segment_delete
@@ -143,4 +172,5 @@ gaspi_return_t pgaspi_segment_register(gaspi_segment_id_t id, gaspi_rank_t rank,
 void segments_open(void)
 {
     message_register(MESSAGE_REGISTER, segment_on_register);
+    gpu_exports_open(region_find_ipc_handle);
 }

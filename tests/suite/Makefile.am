@@ -31,6 +31,9 @@ libsuite_la_SOURCES = \
 	tests/suite/events.c \
 	tests/suite/failures.c \
 	tests/suite/file_segments.c \
+	tests/suite/gpu.c \
+	tests/suite/gpu_memory.c \
+	tests/suite/gpu_memory.h \
 	tests/suite/groups.c \
 	tests/suite/harness.h \
 	tests/suite/inboxes.c \
