@@ -231,7 +231,7 @@ static void what_needs_the_cpu_is_refused(void)
                                 .size = 8,
                                 .operation = GASPIX_OP_SUM,
                                 .type = GASPI_TYPE_ULONG};
-    for (gaspi_segment_id_t local = 0; local < PLACES; local++) {
+    for (gaspi_segment_id_t local = 0; local != PLACES; local++) {
         request.local = (gaspix_place_t){.segment = local, .offset = 64};
         request.remote = (gaspix_place_t){.segment = !local, .offset = 128};
         RETURNS(code, gaspix_post(&request, 0, BLOCK));

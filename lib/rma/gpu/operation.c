@@ -41,7 +41,7 @@ static bool blocks_overlap(const struct gpu_operation *operation)
 static gaspi_return_t describe_move(struct gpu_operation *operation)
 {
     const struct command *command = operation->command;
-    const struct transfer *transfer = &operation->transfer;
+    const struct transfer *transfer = operation->request.transfers;
     bool is_read = operation_is_read(operation);
     operation->remote = operation->held[0];
     if (command) {
@@ -97,7 +97,7 @@ static gaspi_return_t append(struct list *operations, const struct request *requ
     }
     if (!hold_remote(operation, 0, remote) || !hold_remote(operation, 1, request->notified_remote))
         return GASPI_ERR_INV_SEG;
-    return request_moves_gpu_memory(request) ? describe_move(operation) : GASPI_SUCCESS;
+    return remote && request_moves_gpu_memory(request) ? describe_move(operation) : GASPI_SUCCESS;
 }
 
 static gaspi_return_t append_all(struct list *operations, const struct request *request)

@@ -430,10 +430,10 @@ static bool take_answer(struct gpu_pipeline *pipeline)
 static bool end_chunk(struct gpu_pipeline *pipeline)
 {
     struct open_chunk *chunk = chunk_at(pipeline, pipeline->ended);
-    if (pipeline->ended == pipeline->answered || chunk->operation != pipeline_oldest(pipeline) ||
+    struct gpu_operation *operation = pipeline_oldest(pipeline);
+    if (!operation || pipeline->ended == pipeline->answered || chunk->operation != operation ||
         !await_copies(pipeline, chunk))
         return false;
-    struct gpu_operation *operation = chunk->operation;
     if (pipeline->path == PATH_COPY && !has_failed(operation) &&
         !device_at(operation, destination_of(operation)))
         copy_packed(chunk, destination_of(operation), chunk->slot->buffer);
