@@ -180,6 +180,24 @@ static void polled_word_follows_larger_writes(void)
     tear_down();
 }
 
+/* The target is host memory, which a program can poll. */
+static void polled_word_follows_writes_from_a_gpu(void)
+{
+    enum { FROM, TO, LENGTH = 3000 };
+    uint8_t *from = new_gpu_segment(FROM, LENGTH + 8, ALL, false);
+    uint8_t *to = new_gpu_segment(TO, LENGTH + 8, ALL, true);
+    for (uint64_t round = 1; round <= 8; round++) {
+        fill(from, LENGTH, mix(round, me));
+        move_bytes(from + LENGTH, &round, sizeof round);
+        OK(gaspi_write(FROM, 0, next, TO, 0, LENGTH, 0, BLOCK));
+        OK(gaspi_write(FROM, LENGTH, next, TO, LENGTH, sizeof round, 0, BLOCK));
+        poll_word(to + LENGTH, round);
+        verify_polled(to, LENGTH, mix(round, previous));
+        OK(gaspi_wait(0, BLOCK));
+        SYNC();
+    }
+}
+
 enum signal { BY_NOTIFICATION, BY_MESSAGE, BY_ATOMIC, BY_BARRIER, BY_REDUCTION, SIGNAL_KINDS };
 
 /* From the even rank of each pair to the odd one. */
@@ -310,6 +328,7 @@ const struct test ordering_tests[] = {
     {TEST(writes_apply_in_posting_order, 4)},
     {TEST(overlapping_words_apply_in_posting_order, 4)},
     {TEST(polled_word_follows_larger_writes, 4)},
+    {TEST(polled_word_follows_writes_from_a_gpu, 4)},
     {TEST(waited_write_is_visible_after_any_signal, 4)},
     {TEST(waited_write_is_visible_to_all_after_a_barrier, 4)},
     {TEST(waited_write_is_visible_to_its_target_after_a_barrier, 4)},
