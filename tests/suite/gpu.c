@@ -231,7 +231,7 @@ static void what_needs_the_cpu_is_refused(void)
                                 .size = 8,
                                 .operation = GASPIX_OP_SUM,
                                 .type = GASPI_TYPE_ULONG};
-    for (gaspi_segment_id_t local = 0; local < PLACES; local++) {
+    for (gaspi_segment_id_t local = 0; local != PLACES; local++) {
         request.local = (gaspix_place_t){.segment = local, .offset = 64};
         request.remote = (gaspix_place_t){.segment = !local, .offset = 128};
         RETURNS(code, gaspix_post(&request, 0, BLOCK));
@@ -359,7 +359,7 @@ static void a_fault_is_an_error_and_sets_no_notification(void)
     RETURNS(stand_in() ? GASPI_ERR_DEVICE : GASPI_SUCCESS,
             gaspi_atomic_fetch_add(ON_GPU, 0, 1, 1, &old, BLOCK));
     EQUAL(corrupt_ranks(), 0);
-    SYNC();
+    roll_call(ALL, everybody(), 1);
     OK(gaspi_segment_delete(ON_GPU));
     stop();
 }
