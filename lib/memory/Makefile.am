@@ -3,13 +3,13 @@ libruntime_la_SOURCES += \
 	lib/memory/annotations.h \
 	lib/memory/attachment.c \
 	lib/memory/attachment.h \
-	lib/memory/backing_file.c \
-	lib/memory/backing_file.h \
-	lib/memory/file_open.c \
-	lib/memory/file_sync.c \
-	lib/memory/file_sync.h \
-	lib/memory/file_table.c \
-	lib/memory/file_table.h \
+	lib/memory/file/backing_file.c \
+	lib/memory/file/backing_file.h \
+	lib/memory/file/file_open.c \
+	lib/memory/file/file_sync.c \
+	lib/memory/file/file_sync.h \
+	lib/memory/file/file_table.c \
+	lib/memory/file/file_table.h \
 	lib/memory/copier.c \
 	lib/memory/copier.h \
 	lib/memory/gpu_export.c \

@@ -11,7 +11,7 @@
 #include "common/log.h"
 #include "common/shortage.h"
 #include "lib/memory/copier.h"
-#include "lib/memory/file_table.h"
+#include "lib/memory/file/file_table.h"
 #include "lib/memory/gpu_export.h"
 #include "lib/net/route.h"
 #include "lib/progress/pending.h"

@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "common/shortage.h"
-#include "lib/memory/file_table.h"
+#include "lib/memory/file/file_table.h"
 #include "lib/memory/gpu_export.h"
 #include "lib/memory/huge_pages.h"
 #include "lib/memory/remote_segment.h"
@@ -38,7 +38,9 @@ static gaspi_return_t create_region(gaspi_segment_id_t id, size_t size, void *me
     gaspi_return_t status = classify_memory(memory, memory ? size : 0, &gpu);
     if (status != GASPI_SUCCESS)
         return status;
-    bool is_on_gpu = memory ? gpu.allocation != GPU_HOST_MEMORY : (policy & GASPIX_MEM_GPU) != 0;
+    bool is_on_gpu =
+        memory ? gpu.allocation != GPU_HOST_MEMORY
+               : (policy | GASPI_MEM_INITIALIZED) == (GASPIX_MEM_GPU | GASPI_MEM_INITIALIZED);
     if (is_on_gpu)
         runtime.may_have_gpu = runtime.knows_gpu_segments = true;
     /* Fresh pages are zero under any other policy. */

@@ -24,7 +24,7 @@
 #include "lib/lock/lock_owner.h"
 #include "lib/memory/annotations.h"
 #include "lib/memory/attachment.h"
-#include "lib/memory/file_sync.h"
+#include "lib/memory/file/file_sync.h"
 #include "lib/memory/region.h"
 #include "lib/memory/remote_segment.h"
 #include "lib/memory/segment.h"

@@ -20,7 +20,7 @@
 #include "lib/memory/annotations.h"
 #include "lib/memory/attachment.h"
 #include "lib/memory/copier.h"
-#include "lib/memory/file_table.h"
+#include "lib/memory/file/file_table.h"
 #include "lib/memory/gpu_export.h"
 #include "lib/memory/gpu_import.h"
 #include "lib/memory/region.h"

@@ -7,7 +7,7 @@
 
 #include "lib/bootstrap/bootstrap.h"
 #include "lib/inbox/handler.h"
-#include "lib/memory/file_sync.h"
+#include "lib/memory/file/file_sync.h"
 #include "lib/memory/remote_segment.h"
 #include "lib/net/message.h"
 #include "lib/net/peer.h"

@@ -1,4 +1,4 @@
-#include "lib/memory/backing_file.h"
+#include "lib/memory/file/backing_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

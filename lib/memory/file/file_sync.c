@@ -1,4 +1,4 @@
-#include "lib/memory/file_sync.h"
+#include "lib/memory/file/file_sync.h"
 
 #include <GASPIX_Recovery.h>
 #include <pthread.h>
@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "common/shortage.h"
-#include "lib/memory/file_table.h"
+#include "lib/memory/file/file_table.h"
 #include "lib/memory/remote_segment.h"
 #include "lib/net/peer.h"
 #include "lib/net/rpc.h"

@@ -1,4 +1,4 @@
-#include "lib/memory/file_table.h"
+#include "lib/memory/file/file_table.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#include "lib/memory/backing_file.h"
+#include "lib/memory/file/backing_file.h"
 
 /* False while the id's entry is in use. */
 bool file_table_claim(gaspi_segment_id_t id);

@@ -3,7 +3,7 @@
 
 #include "common/clock.h"
 #include "common/log.h"
-#include "lib/memory/file_table.h"
+#include "lib/memory/file/file_table.h"
 #include "lib/memory/segment.h"
 #include "lib/net/route.h"
 #include "lib/state/refusal.h"
