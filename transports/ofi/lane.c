@@ -304,10 +304,11 @@ void ofi_lane_flush(struct lane *base, struct completion *completion)
         lane->flushing_links += link->flush == FLUSH_NONE;
         link->flush = FLUSH_AWAITS_SERIAL;
         link->flush_mark = link->serial;
-        completion_hold_once(&lane->flush, completion);
         ofi_make_due(link->peer);
         next = &link->next_listed;
     }
+    if (lane->flushing_links)
+        completion_hold_once(&lane->flush, completion);
     if (!ofi.is_shut)
         ofi_lanes_serve_due();
     ofi_unlock();

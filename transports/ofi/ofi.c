@@ -47,7 +47,8 @@ static bool has_passed_fence(struct peer_entry *peer)
 static struct peer_entry *create_peer(struct peer_table *table)
 {
     (void)table;
-    return calloc(1, sizeof(struct ofi_peer));
+    struct ofi_peer *peer = calloc(1, sizeof *peer);
+    return (struct peer_entry *)peer;
 }
 
 static void free_peer(struct peer_entry *entry)

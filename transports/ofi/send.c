@@ -279,11 +279,12 @@ void send_flush_remote(const struct request *request)
             continue;
         ofi.flushing_peers += !peer->flush_end;
         peer->flush_end = end;
-        completion_hold_once(&ofi.remote_flush, request->completion);
         if (scope == FLUSH_ALL_WITH_SEND || !send_push(peer, false))
             ofi_make_due(peer);
         send_ensure_progress();
     }
+    if (ofi.flushing_peers)
+        completion_hold_once(&ofi.remote_flush, request->completion);
     ofi.has_unflushed = ofi.unflushed.first != NULL;
     ofi_unlock();
     cancel_restore(cancel_state);
