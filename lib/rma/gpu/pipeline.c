@@ -260,7 +260,9 @@ static bool enter_path(struct gpu_pipeline *pipeline, struct gpu_operation *oper
     bool is_oldest = operation == pipeline_oldest(pipeline);
     struct copier *copier = path == PATH_COPY ? pipeline->copier : NULL;
     if (path == PATH_COPY && operation->remote) {
-        const struct gpu_device *device = device_at(operation, destination_of(operation));
+        /* An import is open for the streams of one device only. */
+        const struct gpu_device *device =
+            device_at(operation, operation->import ? END_THERE : destination_of(operation));
         copier = copier_for(&pipeline->commons->copiers,
                             device ? device : device_at(operation, source_of(operation)));
         if (!copier) {
