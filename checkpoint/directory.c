@@ -214,20 +214,21 @@ enum part_verdict directory_open_part(struct part_reader *reader, char path[PATH
                                     : part_reject(reader, "it belongs to another member");
 }
 
-bool directory_find(const struct save_series *series, uint64_t limit, struct save_label *label)
+enum search_result directory_find(const struct save_series *series, uint64_t limit,
+                                  struct save_label *label)
 {
     enum part_verdict verdict = PART_DAMAGED;
     while (verdict == PART_DAMAGED) {
         *label = (struct save_label){0};
         if (!find_serial(series, SAVE_COMMITTED, limit, &limit))
-            return !is_shortage(errno);
+            return is_shortage(errno) ? SEARCH_SHORTAGE : SEARCH_FAILED;
         if (!limit)
-            return true;
+            return SEARCH_DONE;
         label->serial = limit;
         char path[PATH_MAX];
         struct part_reader reader;
         verdict = directory_open_part(&reader, path, series, label, 0);
         part_close(&reader);
     }
-    return verdict == PART_SOUND;
+    return verdict == PART_SOUND ? SEARCH_DONE : SEARCH_SHORTAGE;
 }

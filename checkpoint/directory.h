@@ -33,9 +33,12 @@ bool directory_commit(const struct save_series *series, const struct save_label 
 /* Removes a save that nobody will commit. */
 void directory_discard(const struct save_series *series, uint64_t serial);
 
+enum search_result { SEARCH_DONE, SEARCH_SHORTAGE, SEARCH_FAILED };
+
 /* Finds the latest committed save with a serial below `limit` whose first part has a sound header.
- * The label's serial is 0 if there is none. False if a shortage has kept it from looking. */
-bool directory_find(const struct save_series *series, uint64_t limit, struct save_label *label);
+ * The label's serial is 0 if there is none. It fails if the directory cannot be listed. */
+enum search_result directory_find(const struct save_series *series, uint64_t limit,
+                                  struct save_label *label);
 /* As part_open for a committed part. It must have that label; one with no members is filled in. */
 enum part_verdict directory_open_part(struct part_reader *reader, char path[PATH_MAX],
                                       const struct save_series *series, struct save_label *label,

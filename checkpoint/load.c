@@ -75,8 +75,6 @@ static gaspi_return_t deliver(struct checkpoint_op *operation)
 
 static gaspi_return_t judge_files(struct checkpoint_op *operation)
 {
-    if (operation->vote == PART_UNKNOWN)
-        return GASPI_ERROR;
     operation->next = operation->vote == PART_SOUND ? deliver : search_files;
     return GASPI_SUCCESS;
 }
@@ -123,6 +121,9 @@ static gaspi_return_t read_files(struct checkpoint_op *operation)
         if (!is_asked_for[member])
             verdict = check_part(load, member);
     free(is_asked_for);
+    /* GASPI_ERROR would have the program start from nothing, and its saves remove the good ones. */
+    if (verdict == PART_UNKNOWN)
+        return GASPI_ERR_MEMALLOC;
     return operation_vote(operation, verdict, judge_files);
 }
 
@@ -250,9 +251,15 @@ static gaspi_return_t try_next(struct checkpoint_op *operation)
 static gaspi_return_t search_files(struct checkpoint_op *operation)
 {
     struct load *load = load_of(operation);
-    struct save_label *label = &load->in_files.label;
-    if (operation_leads_files(operation))
-        load->in_files.has_failed = !directory_find(&operation->series, label->serial, label);
+    if (operation_leads_files(operation)) {
+        struct save_label found;
+        enum search_result result =
+            directory_find(&operation->series, load->in_files.label.serial, &found);
+        if (result == SEARCH_SHORTAGE)
+            return GASPI_ERR_MEMALLOC;
+        load->in_files.label = found;
+        load->in_files.has_failed = result == SEARCH_FAILED;
+    }
     return operation_then(operation,
                           (gaspix_collective_t){.pattern = GASPIX_COLL_BROADCAST,
                                                 .root = operation->census.ranks[0],

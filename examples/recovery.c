@@ -49,7 +49,8 @@ static size_t restore(void)
                                                        &bytes, &step, &members, group, GASPI_BLOCK);
         if (status == GASPI_ERROR) /* there is none; or a rank has died, and the next call fails */
             return 0;
-        require(status == GASPI_SUCCESS, "the checkpoint is of a larger plate");
+        require(status != GASPI_ERR_INV_SIZE, "the checkpoint is of a larger plate");
+        MUST(status);
         filled += bytes;
     }
     require(filled == whole && step <= steps, "the checkpoint is of another run");

@@ -47,11 +47,13 @@ gaspi_return_t gaspix_group_shrink(gaspi_group_t /*group*/, gaspi_group_t * /*su
  * interrupt a copy or the work on a file. The program's buffers are used only during a call.
  *
  * - GASPI_ERR_ACTIVE_COLL: A gaspix_collective, or another save or load, is open on the group.
+ * - GASPI_ERR_MEMALLOC: The caller lacks memory or, in a load, a file descriptor.
  * - GASPI_ERR_INV_SIZE: A load has too little room, or a save has 2^62 bytes or more.
  * - GASPI_ERR_INV_RANK: The group that saved had no such member.
  * - GASPI_ERROR: The name is bad. Or the members disagree on the call, the name or the version. Or
- *   a file cannot be written; a line on stderr names it. Or a load finds no whole save. Or a member
- *   is dead, whatever the timeout; the call may then still succeed at some members.
+ *   a file cannot be written, or the directory listed; a line on stderr names it. Or a load finds
+ *   no whole save. Or a member is dead, whatever the timeout; the call may then still succeed at
+ *   some members.
  */
 
 /* Keeps `size` bytes of each member in its own memory, in that of a partner, and in a file if there

@@ -14,6 +14,7 @@
 static _Thread_local struct {
     bool is_on;
     long countdown;
+    int shortage;       /* the errno, in place of that of a bad disk */
     const char *failed; /* the call that has been failed */
     char order[16];     /* f for the sync of a file, d for that of a directory, r for a rename */
 } probe;
@@ -23,7 +24,7 @@ static bool fails(const char *call)
     if (!probe.is_on || --probe.countdown != 0)
         return false;
     probe.failed = call;
-    errno = strcmp(call, "write") == 0 ? ENOSPC : EIO;
+    errno = probe.shortage ? probe.shortage : strcmp(call, "write") == 0 ? ENOSPC : EIO;
     return true;
 }
 
@@ -132,7 +133,7 @@ static unsigned long sweep_saves(gaspi_rank_t victim, unsigned long version)
     return version;
 }
 
-/* A file that cannot be read counts as damaged, and a directory as empty. */
+/* A file that cannot be read counts as damaged, and a directory that cannot fails the load. */
 static void sweep_loads(gaspi_rank_t victim, unsigned long version)
 {
     bool has_struck = true;
@@ -143,6 +144,35 @@ static void sweep_loads(gaspi_rank_t victim, unsigned long version)
         CHECK(has_struck ? loaded == version - 1 || loaded == 0 : call > 5);
         CHECK(load_all(GASPI_GROUP_ALL) == version);
     }
+}
+
+/* A shortage must not pass for a missing save. Its rank continues the call, and the others wait. */
+static void sweep_shortages(gaspi_rank_t victim, unsigned long version, int cause)
+{
+    bool has_struck = true;
+    for (long call = 1; has_struck; call++) {
+        arm(me == victim, call);
+        probe.shortage = cause;
+        gaspi_size_t size = 0;
+        unsigned long loaded = 0;
+        gaspi_return_t status = gaspix_checkpoint_load("state", me, NULL, &size, &loaded, NULL,
+                                                       GASPI_GROUP_ALL, GASPI_BLOCK);
+        CHECK(status == (probe.failed ? GASPI_ERR_MEMALLOC : GASPI_SUCCESS));
+        if (probe.failed)
+            OK(gaspix_checkpoint_load("state", me, NULL, &size, &loaded, NULL, GASPI_GROUP_ALL,
+                                      GASPI_BLOCK));
+        CHECK(loaded == version);
+        has_struck = disarm(false);
+    }
+}
+
+/* The directory may hold a later save than the one in memory. */
+static void fail_listing(unsigned long version)
+{
+    OK(save(version));
+    arm(me == 0, 1);
+    CHECK(load(me, NULL, GASPI_GROUP_ALL) == 0);
+    disarm(true);
 }
 
 int main(void)
@@ -156,7 +186,9 @@ int main(void)
     for (gaspi_rank_t victim = 0; victim < ranks; victim++) {
         version = sweep_saves(victim, version);
         sweep_loads(victim, version);
+        sweep_shortages(victim, version, victim ? EMFILE : ENOMEM);
     }
+    fail_listing(++version);
     OK(gaspi_proc_term(GASPI_BLOCK));
     return EXIT_SUCCESS;
 }
