@@ -14,7 +14,8 @@
 
 #define PART_PREFIX "member-"
 
-static const char *const suffixes[] = {[SAVE_COMMITTED] = "", [SAVE_PARTIAL] = ".partial"};
+static const char *const suffixes[] = {
+    [SAVE_COMMITTED] = "", [SAVE_PARTIAL] = ".partial", [SAVE_REMOVED] = ".removed"};
 
 static void save_path(char path[PATH_MAX], const struct save_series *series, uint64_t serial,
                       enum save_state state)
@@ -87,27 +88,53 @@ static bool sync_directory(const char *path)
     return is_synced;
 }
 
-/* Whatever else is in the save's directory stays, and so does that directory. */
-static void remove_save(const struct save_series *series, uint64_t serial, enum save_state state)
+static bool is_occupied_or_gone(int cause)
+{
+    return cause == ENOTEMPTY || cause == EEXIST || cause == ENOENT;
+}
+
+/* Whatever else is in the save's directory stays, and so does that directory. A partial save keeps
+ * its parts too, and true is given if it has any. */
+static bool clear_save(const struct save_series *series, uint64_t serial, enum save_state state)
 {
     char path[PATH_MAX], part[PATH_MAX];
     save_path(path, series, serial, state);
     struct stat status;
     DIR *listing = lstat(path, &status) == 0 && S_ISDIR(status.st_mode) ? open_listing(path) : NULL;
     if (!listing)
-        return;
+        return false;
     uint64_t member;
-    for (const char *name; (name = next_name(listing));) {
+    bool has_parts = false;
+    for (const char *name; !has_parts && (name = next_name(listing));) {
         if (strncmp(name, PART_PREFIX, strlen(PART_PREFIX)) != 0 ||
             !parse_number(name + strlen(PART_PREFIX), "", &member))
             continue;
         directory_part_path(part, series, serial, state, member);
-        if (part_is_ours(part) && unlink(part) != 0 && errno != ENOENT)
+        if (!part_is_ours(part))
+            continue;
+        if (state == SAVE_PARTIAL)
+            has_parts = true;
+        else if (unlink(part) != 0 && errno != ENOENT)
             complain_of_file("remove", part);
     }
     closedir(listing);
-    if (rmdir(path) != 0 && errno != ENOTEMPTY && errno != EEXIST && errno != ENOENT)
+    if (!has_parts && rmdir(path) != 0 && !is_occupied_or_gone(errno))
         complain_of_file("remove", path);
+    return has_parts;
+}
+
+/* Another group may be about to commit a partial save. Only one of the two renames can succeed. */
+static void remove_save(const struct save_series *series, uint64_t serial, enum save_state state)
+{
+    if (!clear_save(series, serial, state))
+        return;
+    char partial[PATH_MAX], removed[PATH_MAX];
+    save_path(partial, series, serial, SAVE_PARTIAL);
+    save_path(removed, series, serial, SAVE_REMOVED);
+    if (rename(partial, removed) == 0)
+        (void)clear_save(series, serial, SAVE_REMOVED);
+    else if (!is_occupied_or_gone(errno))
+        complain_of_file("remove", partial);
 }
 
 static void remove_saves_below(const struct save_series *series, enum save_state state,
@@ -135,6 +162,7 @@ bool directory_prepare(const struct save_series *series, uint64_t *highest)
     if (!make_top_directory(series) || !find_serial(series, SAVE_COMMITTED, UINT64_MAX, highest) ||
         !find_serial(series, SAVE_PARTIAL, UINT64_MAX, &partial))
         return false;
+    remove_saves_below(series, SAVE_REMOVED, UINT64_MAX);
     if (partial)
         remove_saves_below(series, SAVE_PARTIAL, partial + 1);
     if (partial > *highest)

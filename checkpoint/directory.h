@@ -18,7 +18,7 @@ struct save_series {
     char name[NAME_ROOM];
 };
 
-enum save_state { SAVE_COMMITTED, SAVE_PARTIAL };
+enum save_state { SAVE_COMMITTED, SAVE_PARTIAL, SAVE_REMOVED };
 
 void directory_part_path(char path[PATH_MAX], const struct save_series *series, uint64_t serial,
                          enum save_state state, uint64_t member);

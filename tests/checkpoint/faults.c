@@ -3,10 +3,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "checkpoint/directory.h"
 #include "checkpoint/store.h"
 #include "tests/checkpoint/parts.h"
 
@@ -17,6 +19,7 @@ static _Thread_local struct {
     int shortage;       /* the errno, in place of that of a bad disk */
     const char *failed; /* the call that has been failed */
     char order[16];     /* f for the sync of a file, d for that of a directory, r for a rename */
+    bool has_rival, is_rival;
 } probe;
 
 static bool fails(const char *call)
@@ -53,17 +56,41 @@ static bool note(char event)
     return true;
 }
 
+/* Another group begins a save of the name, and gets as far as its first rmdir. */
+static void admit_rival(void)
+{
+    static const struct save_series series = {.directory = "saves", .name = "state"};
+    probe.has_rival = false;
+    probe.is_rival = true;
+    CHECK(directory_prepare(&series, &(uint64_t){0}));
+    probe.is_rival = false;
+}
+
+static bool note_sync(int fd)
+{
+    if (probe.has_rival && !is_file(fd))
+        admit_rival();
+    return note(is_file(fd) ? 'f' : 'd');
+}
+
+static bool is_reached(const char *path)
+{
+    if (probe.is_rival)
+        probe.countdown = 1;
+    return is_checkpoint(path);
+}
+
 // clang-format off
 WRAP(int, open, (const char *path, int flags, mode_t mode), (path, flags, mode), is_checkpoint(path), -1)
 WRAP(ssize_t, read, (int fd, void *bytes, size_t size), (fd, bytes, size), is_file(fd), -1)
 WRAP(ssize_t, write, (int fd, const void *bytes, size_t size), (fd, bytes, size), is_file(fd), -1)
 WRAP(int, fstat, (int fd, struct stat *status), (fd, status), is_file(fd), -1)
 WRAP(int, lstat, (const char *path, struct stat *status), (path, status), is_checkpoint(path), -1)
-WRAP(int, fsync, (int fd), (fd), note(is_file(fd) ? 'f' : 'd'), -1)
+WRAP(int, fsync, (int fd), (fd), note_sync(fd), -1)
 WRAP(int, rename, (const char *from, const char *to), (from, to), note('r'), -1)
 WRAP(int, unlink, (const char *path), (path), is_checkpoint(path), -1)
 WRAP(int, mkdir, (const char *path, mode_t mode), (path, mode), is_checkpoint(path), -1)
-WRAP(int, rmdir, (const char *path), (path), is_checkpoint(path), -1)
+WRAP(int, rmdir, (const char *path), (path), is_reached(path), -1)
 WRAP(DIR *, opendir, (const char *path), (path), is_checkpoint(path), NULL)
 WRAP(struct dirent *, readdir, (DIR *listing), (listing), true, NULL)
 // clang-format on
@@ -175,6 +202,19 @@ static void fail_listing(unsigned long version)
     disarm(true);
 }
 
+/* The rival removes the files after the first member has seen them all, and before its rename. */
+static void lose_to_rival(unsigned long version)
+{
+    arm(false, 0);
+    probe.has_rival = me == 0;
+    CHECK(save(version + 1) == GASPI_ERROR);
+    disarm(false);
+    CHECK(load_from_files() == version);
+    OK(save(version + 1));
+    glob_t saves;
+    CHECK(glob("saves/state.*[a-z]", 0, NULL, &saves) == GLOB_NOMATCH);
+}
+
 int main(void)
 {
     setenv("GASPI_CHECKPOINT_DIR", "saves", 1);
@@ -189,6 +229,7 @@ int main(void)
         sweep_shortages(victim, version, victim ? EMFILE : ENOMEM);
     }
     fail_listing(++version);
+    lose_to_rival(version);
     OK(gaspi_proc_term(GASPI_BLOCK));
     return EXIT_SUCCESS;
 }
