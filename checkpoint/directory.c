@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/common.h"
 #include "common/fd.h"
 
 #define PART_PREFIX "member-"
@@ -190,19 +191,35 @@ static bool has_all_parts(const struct save_series *series, const struct save_la
     return true;
 }
 
-/* A directory that this release cannot have written does not count as the previous save. */
-static void remove_old_saves(const struct save_series *series, uint64_t serial)
+/* Reading the data too would double the cost of a save. */
+static bool looks_whole(const struct save_series *series, uint64_t serial)
 {
     char path[PATH_MAX];
+    directory_part_path(path, series, serial, SAVE_COMMITTED, 0);
+    bool is_sound = part_is_ours(path); /* a foreign directory gets no line */
+    struct save_label label = {.serial = serial};
+    for (uint64_t member = 0; is_sound && member < larger(label.members, 1); member++) {
+        struct part_reader reader;
+        is_sound = directory_open_part(&reader, path, series, &label, member) == PART_SOUND;
+        part_close(&reader);
+    }
+    return is_sound;
+}
+
+/* Only a save that a load could fall back to counts as the previous one. */
+static void remove_old_saves(const struct save_series *series, uint64_t serial,
+                             struct serial_range rejected)
+{
     do {
         if (!find_serial(series, SAVE_COMMITTED, serial, &serial) || !serial)
             return;
-        directory_part_path(path, series, serial, SAVE_COMMITTED, 0);
-    } while (!part_is_ours(path));
+    } while ((serial >= rejected.lowest && serial <= rejected.highest) ||
+             !looks_whole(series, serial));
     remove_saves_below(series, SAVE_COMMITTED, serial);
 }
 
-bool directory_commit(const struct save_series *series, const struct save_label *label)
+bool directory_commit(const struct save_series *series, const struct save_label *label,
+                      struct serial_range rejected)
 {
     char partial[PATH_MAX], committed[PATH_MAX];
     save_path(partial, series, label->serial, SAVE_PARTIAL);
@@ -216,7 +233,7 @@ bool directory_commit(const struct save_series *series, const struct save_label 
         (void)rename(committed, partial);
         return false;
     }
-    remove_old_saves(series, label->serial);
+    remove_old_saves(series, label->serial, rejected);
     return true;
 }
 

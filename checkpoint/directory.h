@@ -28,8 +28,10 @@ void directory_part_path(char path[PATH_MAX], const struct save_series *series, 
 bool directory_prepare(const struct save_series *series, uint64_t *highest);
 /* For each member, before it writes its part. */
 bool directory_make_partial(const struct save_series *series, uint64_t serial);
-/* For one member, once all parts are synced. It also removes all saves before the previous one. */
-bool directory_commit(const struct save_series *series, const struct save_label *label);
+/* For one member, once all parts are synced. It also removes all saves before the previous one,
+ * which is the latest that has sound headers and lengths, and is not among the `rejected`. */
+bool directory_commit(const struct save_series *series, const struct save_label *label,
+                      struct serial_range rejected);
 /* Removes a save that nobody will commit. */
 void directory_discard(const struct save_series *series, uint64_t serial);
 

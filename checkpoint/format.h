@@ -17,6 +17,11 @@ struct save_label {
     uint64_t version, members;
 };
 
+/* With both ends. Zeros stand for none. */
+struct serial_range {
+    uint64_t lowest, highest;
+};
+
 /* A part is one member's data. */
 struct part_header {
     char name[NAME_ROOM];

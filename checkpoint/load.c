@@ -17,6 +17,7 @@ struct load {
         uint64_t has_failed;
     } in_files;
     struct part_place *places; /* of the candidate in memory */
+    struct serial_range rejected;
 
     /* The result. The caller's buffer is written only once the save is known to be whole. */
     const struct save_label *label;
@@ -75,6 +76,13 @@ static gaspi_return_t deliver(struct checkpoint_op *operation)
 
 static gaspi_return_t judge_files(struct checkpoint_op *operation)
 {
+    struct load *load = load_of(operation);
+    if (operation->vote != PART_SOUND) {
+        /* The next save cannot see damage in the data, and would keep this one for a whole one. */
+        load->rejected.lowest = load->in_files.label.serial;
+        load->rejected.highest = larger(load->rejected.highest, load->rejected.lowest);
+        shelf_set_rejected(operation->shelf, load->rejected);
+    }
     operation->next = operation->vote == PART_SOUND ? deliver : search_files;
     return GASPI_SUCCESS;
 }

@@ -59,7 +59,8 @@ static gaspi_return_t commit_files(struct checkpoint_op *operation)
     struct save *save = save_of(operation);
     bool has_failed = operation->vote;
     if (operation_leads_files(operation)) {
-        has_failed = has_failed || !directory_commit(&operation->series, &save->replica->label);
+        has_failed = has_failed || !directory_commit(&operation->series, &save->replica->label,
+                                                     shelf_rejected(operation->shelf));
         save->may_discard = has_failed;
         discard_files(save);
     }

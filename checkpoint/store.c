@@ -15,6 +15,7 @@ struct shelf {
     struct shelf *next;
     char name[NAME_ROOM];
     struct replica *latest, *previous;
+    struct serial_range rejected;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -89,6 +90,21 @@ void shelf_remove(struct shelf *shelf, struct replica *replica)
     }
     if (shelf->previous == replica)
         replica_drop(&shelf->previous);
+    pthread_mutex_unlock(&lock);
+}
+
+struct serial_range shelf_rejected(struct shelf *shelf)
+{
+    pthread_mutex_lock(&lock);
+    struct serial_range rejected = shelf->rejected;
+    pthread_mutex_unlock(&lock);
+    return rejected;
+}
+
+void shelf_set_rejected(struct shelf *shelf, struct serial_range rejected)
+{
+    pthread_mutex_lock(&lock);
+    shelf->rejected = rejected;
     pthread_mutex_unlock(&lock);
 }
 

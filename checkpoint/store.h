@@ -39,6 +39,9 @@ void shelf_hold(struct shelf *shelf, struct replica *replicas[SAVES_KEPT]);
 void shelf_add(struct shelf *shelf, struct replica *replica);
 /* Ends the shelf's hold, if it has one. */
 void shelf_remove(struct shelf *shelf, struct replica *replica);
+/* The saves in files that the last load to reject any has passed over. */
+struct serial_range shelf_rejected(struct shelf *shelf);
+void shelf_set_rejected(struct shelf *shelf, struct serial_range rejected);
 
 /* With one hold, and room for `size` bytes. NULL without memory. */
 struct replica *replica_create(unsigned members, size_t size);
