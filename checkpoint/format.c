@@ -63,8 +63,22 @@ void format_encode(const struct part_header *header, unsigned char bytes[PART_HE
     format_put_number(bytes + AT_CHECKSUM, XXH3_64bits(bytes, AT_CHECKSUM));
 }
 
+/* The checksum covers the signature, so it tells damage there from another format. */
+static bool has_damaged_signature(const unsigned char *bytes, size_t length)
+{
+    if (length < PART_HEADER_BYTES)
+        return false;
+    unsigned char mended[AT_CHECKSUM];
+    memcpy(mended, bytes, sizeof mended);
+    put_signature(mended);
+    return memcmp(mended, bytes, AT_SERIAL) != 0 &&
+           XXH3_64bits(mended, sizeof mended) == format_get_number(bytes + AT_CHECKSUM);
+}
+
 const char *format_decode(const unsigned char *bytes, size_t length, struct part_header *header)
 {
+    if (has_damaged_signature(bytes, length))
+        return "its header is damaged";
     if (memcmp(bytes, magic, smaller(length, sizeof magic)) != 0)
         return "it is not a checkpoint of Farside's";
     if (length >= AT_SERIAL && format_get_number(bytes + AT_FORMAT) > FORMAT_VERSION)
@@ -91,5 +105,6 @@ bool format_is_ours(const unsigned char *bytes, size_t length)
 {
     unsigned char signature[AT_SERIAL];
     put_signature(signature);
-    return memcmp(bytes, signature, smaller(length, sizeof signature)) == 0;
+    return memcmp(bytes, signature, smaller(length, sizeof signature)) == 0 ||
+           has_damaged_signature(bytes, length);
 }
