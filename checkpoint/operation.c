@@ -44,8 +44,12 @@ static void end(unsigned group)
 
 void checkpoints_close(void)
 {
-    for (unsigned group = 0; group < GROUP_IDS; group++)
+    for (unsigned group = 0; group < GROUP_IDS; group++) {
+        struct checkpoint_op *operation = slots[group].open;
+        if (operation)
+            operation->is_closing = true;
         end(group);
+    }
     store_close();
 }
 

@@ -51,6 +51,7 @@ struct checkpoint_op {
     gaspi_offset_t *send_offsets;
     unsigned long vote;
     operation_stage *next;
+    bool is_closing; /* the runtime shuts down, perhaps on the progress thread */
 
     /* For operation.c alone. */
     gaspix_collective_t collective; /* open unless its pattern is 0 */

@@ -38,7 +38,9 @@ static void release(struct checkpoint_op *operation)
     if (save->is_writing)
         fd_close(&save->fd);
     save->is_writing = false;
-    discard_files(save);
+    /* A slow disk must not hold up the shutdown. The next save removes the files. */
+    if (!operation->is_closing)
+        discard_files(save);
     replica_drop(&save->replica);
 }
 
