@@ -63,7 +63,11 @@ static bool write_contents(int fd, const struct part_header *header, const unsig
                                   WRITEBACK_BYTES, SYNC_FILE_RANGE_WRITE);
     }
     format_put_number(bytes, XXH3_64bits_digest(&checksum));
-    return write_all(fd, bytes, PART_TRAILER_BYTES);
+    if (!write_all(fd, bytes, PART_TRAILER_BYTES))
+        return false;
+    size_t started = (sizeof bytes + header->size) / WRITEBACK_BYTES * WRITEBACK_BYTES;
+    (void)sync_file_range(fd, (off_t)started, 0, SYNC_FILE_RANGE_WRITE);
+    return true;
 }
 
 int part_write(const char *path, const struct part_header *header, const void *data)
