@@ -10,11 +10,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/common.h"
 #include "common/fd.h"
 
 #define PART_PREFIX "member-"
 
-static const char *const suffixes[] = {[SAVE_COMMITTED] = "", [SAVE_PARTIAL] = ".partial"};
+static const char *const suffixes[] = {
+    [SAVE_COMMITTED] = "", [SAVE_PARTIAL] = ".partial", [SAVE_REMOVED] = ".removed"};
 
 static void save_path(char path[PATH_MAX], const struct save_series *series, uint64_t serial,
                       enum save_state state)
@@ -87,27 +89,53 @@ static bool sync_directory(const char *path)
     return is_synced;
 }
 
-/* Whatever else is in the save's directory stays, and so does that directory. */
-static void remove_save(const struct save_series *series, uint64_t serial, enum save_state state)
+static bool is_occupied_or_gone(int cause)
+{
+    return cause == ENOTEMPTY || cause == EEXIST || cause == ENOENT;
+}
+
+/* Whatever else is in the save's directory stays, and so does that directory. A partial save keeps
+ * its parts too, and true is given if it has any. */
+static bool clear_save(const struct save_series *series, uint64_t serial, enum save_state state)
 {
     char path[PATH_MAX], part[PATH_MAX];
     save_path(path, series, serial, state);
     struct stat status;
     DIR *listing = lstat(path, &status) == 0 && S_ISDIR(status.st_mode) ? open_listing(path) : NULL;
     if (!listing)
-        return;
+        return false;
     uint64_t member;
-    for (const char *name; (name = next_name(listing));) {
+    bool has_parts = false;
+    for (const char *name; !has_parts && (name = next_name(listing));) {
         if (strncmp(name, PART_PREFIX, strlen(PART_PREFIX)) != 0 ||
             !parse_number(name + strlen(PART_PREFIX), "", &member))
             continue;
         directory_part_path(part, series, serial, state, member);
-        if (part_is_ours(part) && unlink(part) != 0 && errno != ENOENT)
+        if (!part_is_ours(part))
+            continue;
+        if (state == SAVE_PARTIAL)
+            has_parts = true;
+        else if (unlink(part) != 0 && errno != ENOENT)
             complain_of_file("remove", part);
     }
     closedir(listing);
-    if (rmdir(path) != 0 && errno != ENOTEMPTY && errno != EEXIST && errno != ENOENT)
+    if (!has_parts && rmdir(path) != 0 && !is_occupied_or_gone(errno))
         complain_of_file("remove", path);
+    return has_parts;
+}
+
+/* Another group may be about to commit a partial save. Only one of the two renames can succeed. */
+static void remove_save(const struct save_series *series, uint64_t serial, enum save_state state)
+{
+    if (!clear_save(series, serial, state))
+        return;
+    char partial[PATH_MAX], removed[PATH_MAX];
+    save_path(partial, series, serial, SAVE_PARTIAL);
+    save_path(removed, series, serial, SAVE_REMOVED);
+    if (rename(partial, removed) == 0)
+        (void)clear_save(series, serial, SAVE_REMOVED);
+    else if (!is_occupied_or_gone(errno))
+        complain_of_file("remove", partial);
 }
 
 static void remove_saves_below(const struct save_series *series, enum save_state state,
@@ -135,6 +163,7 @@ bool directory_prepare(const struct save_series *series, uint64_t *highest)
     if (!make_top_directory(series) || !find_serial(series, SAVE_COMMITTED, UINT64_MAX, highest) ||
         !find_serial(series, SAVE_PARTIAL, UINT64_MAX, &partial))
         return false;
+    remove_saves_below(series, SAVE_REMOVED, UINT64_MAX);
     if (partial)
         remove_saves_below(series, SAVE_PARTIAL, partial + 1);
     if (partial > *highest)
@@ -162,19 +191,35 @@ static bool has_all_parts(const struct save_series *series, const struct save_la
     return true;
 }
 
-/* A directory that this release cannot have written does not count as the previous save. */
-static void remove_old_saves(const struct save_series *series, uint64_t serial)
+/* Reading the data too would double the cost of a save. */
+static bool looks_whole(const struct save_series *series, uint64_t serial)
 {
     char path[PATH_MAX];
+    directory_part_path(path, series, serial, SAVE_COMMITTED, 0);
+    bool is_sound = part_is_ours(path); /* a foreign directory gets no line */
+    struct save_label label = {.serial = serial};
+    for (uint64_t member = 0; is_sound && member < larger(label.members, 1); member++) {
+        struct part_reader reader;
+        is_sound = directory_open_part(&reader, path, series, &label, member) == PART_SOUND;
+        part_close(&reader);
+    }
+    return is_sound;
+}
+
+/* Only a save that a load could fall back to counts as the previous one. */
+static void remove_old_saves(const struct save_series *series, uint64_t serial,
+                             struct serial_range rejected)
+{
     do {
         if (!find_serial(series, SAVE_COMMITTED, serial, &serial) || !serial)
             return;
-        directory_part_path(path, series, serial, SAVE_COMMITTED, 0);
-    } while (!part_is_ours(path));
+    } while ((serial >= rejected.lowest && serial <= rejected.highest) ||
+             !looks_whole(series, serial));
     remove_saves_below(series, SAVE_COMMITTED, serial);
 }
 
-bool directory_commit(const struct save_series *series, const struct save_label *label)
+bool directory_commit(const struct save_series *series, const struct save_label *label,
+                      struct serial_range rejected)
 {
     char partial[PATH_MAX], committed[PATH_MAX];
     save_path(partial, series, label->serial, SAVE_PARTIAL);
@@ -188,7 +233,7 @@ bool directory_commit(const struct save_series *series, const struct save_label 
         (void)rename(committed, partial);
         return false;
     }
-    remove_old_saves(series, label->serial);
+    remove_old_saves(series, label->serial, rejected);
     return true;
 }
 
@@ -214,20 +259,21 @@ enum part_verdict directory_open_part(struct part_reader *reader, char path[PATH
                                     : part_reject(reader, "it belongs to another member");
 }
 
-bool directory_find(const struct save_series *series, uint64_t limit, struct save_label *label)
+enum search_result directory_find(const struct save_series *series, uint64_t limit,
+                                  struct save_label *label)
 {
     enum part_verdict verdict = PART_DAMAGED;
     while (verdict == PART_DAMAGED) {
         *label = (struct save_label){0};
         if (!find_serial(series, SAVE_COMMITTED, limit, &limit))
-            return !is_shortage(errno);
+            return is_shortage(errno) ? SEARCH_SHORTAGE : SEARCH_FAILED;
         if (!limit)
-            return true;
+            return SEARCH_DONE;
         label->serial = limit;
         char path[PATH_MAX];
         struct part_reader reader;
         verdict = directory_open_part(&reader, path, series, label, 0);
         part_close(&reader);
     }
-    return verdict == PART_SOUND;
+    return verdict == PART_SOUND ? SEARCH_DONE : SEARCH_SHORTAGE;
 }

@@ -18,7 +18,7 @@ struct save_series {
     char name[NAME_ROOM];
 };
 
-enum save_state { SAVE_COMMITTED, SAVE_PARTIAL };
+enum save_state { SAVE_COMMITTED, SAVE_PARTIAL, SAVE_REMOVED };
 
 void directory_part_path(char path[PATH_MAX], const struct save_series *series, uint64_t serial,
                          enum save_state state, uint64_t member);
@@ -28,14 +28,19 @@ void directory_part_path(char path[PATH_MAX], const struct save_series *series, 
 bool directory_prepare(const struct save_series *series, uint64_t *highest);
 /* For each member, before it writes its part. */
 bool directory_make_partial(const struct save_series *series, uint64_t serial);
-/* For one member, once all parts are synced. It also removes all saves before the previous one. */
-bool directory_commit(const struct save_series *series, const struct save_label *label);
+/* For one member, once all parts are synced. It also removes all saves before the previous one,
+ * which is the latest that has sound headers and lengths, and is not among the `rejected`. */
+bool directory_commit(const struct save_series *series, const struct save_label *label,
+                      struct serial_range rejected);
 /* Removes a save that nobody will commit. */
 void directory_discard(const struct save_series *series, uint64_t serial);
 
+enum search_result { SEARCH_DONE, SEARCH_SHORTAGE, SEARCH_FAILED };
+
 /* Finds the latest committed save with a serial below `limit` whose first part has a sound header.
- * The label's serial is 0 if there is none. False if a shortage has kept it from looking. */
-bool directory_find(const struct save_series *series, uint64_t limit, struct save_label *label);
+ * The label's serial is 0 if there is none. It fails if the directory cannot be listed. */
+enum search_result directory_find(const struct save_series *series, uint64_t limit,
+                                  struct save_label *label);
 /* As part_open for a committed part. It must have that label; one with no members is filled in. */
 enum part_verdict directory_open_part(struct part_reader *reader, char path[PATH_MAX],
                                       const struct save_series *series, struct save_label *label,

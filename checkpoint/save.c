@@ -38,7 +38,9 @@ static void release(struct checkpoint_op *operation)
     if (save->is_writing)
         fd_close(&save->fd);
     save->is_writing = false;
-    discard_files(save);
+    /* A slow disk must not hold up the shutdown. The next save removes the files. */
+    if (!operation->is_closing)
+        discard_files(save);
     replica_drop(&save->replica);
 }
 
@@ -59,7 +61,8 @@ static gaspi_return_t commit_files(struct checkpoint_op *operation)
     struct save *save = save_of(operation);
     bool has_failed = operation->vote;
     if (operation_leads_files(operation)) {
-        has_failed = has_failed || !directory_commit(&operation->series, &save->replica->label);
+        has_failed = has_failed || !directory_commit(&operation->series, &save->replica->label,
+                                                     shelf_rejected(operation->shelf));
         save->may_discard = has_failed;
         discard_files(save);
     }
