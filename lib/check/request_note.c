@@ -52,6 +52,12 @@ void request_notes_close(void)
     origin.completed = NULL;
 }
 
+/* The CPU cannot touch GPU memory, which so gets neither poison nor a checksum. */
+static bool is_on_host(const struct region *region)
+{
+    return region && !region->gpu;
+}
+
 /* Each step is one to one, so a change in one word always shows. */
 static uint64_t checksum_of(const struct noted_block *block)
 {
@@ -117,9 +123,9 @@ static void take_blocks(struct request_note *note, const struct request *request
         if (block->source && block->source == block->result &&
             block->source_offset == block->result_offset)
             block->source = NULL;
-        else if (block->result)
+        else if (is_on_host(block->result))
             poison(block);
-        if (block->source)
+        if (is_on_host(block->source))
             block->checksum = checksum_of(block);
     }
 }
@@ -243,7 +249,7 @@ static void complete(struct request_note *note)
     bool is_unwaited = runtime_is_leaving();
     for (const struct noted_block *block = note->blocks; block < note->blocks + note->count;
          block++)
-        if (block->source &&
+        if (is_on_host(block->source) &&
             ((is_unwaited &&
               !memory_is_readable(block->source->data + block->source_offset, block->size)) ||
              checksum_of(block) != block->checksum))
