@@ -71,13 +71,14 @@ static gaspi_return_t describe_move(struct gpu_operation *operation)
 }
 
 /* The request has at most one transfer. */
-static gaspi_return_t append(struct list *operations, const struct request *request)
+static gaspi_return_t append(struct list *operations, const struct request *request, bool ends_read)
 {
     struct gpu_operation *operation = calloc(1, sizeof *operation);
     if (!operation)
         return GASPI_ERR_MEMALLOC;
     list_append(operations, &operation->node);
     operation->request = *request;
+    operation->ends_read = ends_read;
     operation->request.completion = &operation->forwarded;
     operation->forwarded.level = request->completion ? request->completion->level : COMPLETE_LOCAL;
     struct remote_segment *remote = NULL;
@@ -103,17 +104,17 @@ static gaspi_return_t append(struct list *operations, const struct request *requ
 static gaspi_return_t append_all(struct list *operations, const struct request *request)
 {
     if (request->opcode == OPCODE_COMMAND ? !request_moves_gpu_memory(request) : !request->count)
-        return append(operations, request);
+        return append(operations, request, false);
     struct request part = {.opcode = request->opcode,
                            .rank = request->rank,
                            .completion = request->completion,
                            .command = request->command};
     gaspi_return_t status =
-        request->opcode == OPCODE_COMMAND ? append(operations, &part) : GASPI_SUCCESS;
+        request->opcode == OPCODE_COMMAND ? append(operations, &part, false) : GASPI_SUCCESS;
     for (unsigned i = 0; i < request->count && status == GASPI_SUCCESS; i++) {
         part.count = 1;
         part.transfers = &request->transfers[i];
-        status = append(operations, &part);
+        status = append(operations, &part, false);
     }
     if (status != GASPI_SUCCESS || !request->value)
         return status;
@@ -122,7 +123,7 @@ static gaspi_return_t append_all(struct list *operations, const struct request *
     part.count = 0;
     part.transfers = NULL;
     part.command = NULL;
-    return append(operations, &part);
+    return append(operations, &part, request_reads(request) && request->notified_region);
 }
 
 gaspi_return_t operations_create(const struct request *request, struct list *operations)

@@ -24,6 +24,7 @@ struct gpu_operation {
     struct completion
         forwarded; /* of what a transport does for it. Its status is the operation's */
     uint64_t serial;
+    bool ends_read;         /* it is the local notification of the reads just before it */
     struct region *used[4]; /* some may be NULL */
     struct remote_segment *held[2];
 

@@ -296,6 +296,14 @@ static bool enter_path(struct gpu_pipeline *pipeline, struct gpu_operation *oper
 
 static bool issue_some(struct gpu_pipeline *pipeline, struct gpu_operation *operation)
 {
+    /* These need nothing more of the peer. end_operation sets or drops them. */
+    if (operation->ends_read || (pipeline->has_lost_data && is_notification(operation) &&
+                                 operation->request.notified_region)) {
+        if (pipeline->path != PATH_COPY && operation != pipeline_oldest(pipeline))
+            return false;
+        operation->path = PATH_COPY;
+        return operation->is_issued = true;
+    }
     if (pipeline->is_broken || pipeline->has_lost_peer) {
         if (pipeline->is_broken)
             fail(pipeline, operation);
@@ -443,6 +451,27 @@ static bool end_chunk(struct gpu_pipeline *pipeline)
     return true;
 }
 
+/* A transport may release a dead peer's completions with SUCCESS. */
+static bool may_have_lost_data(const struct gpu_pipeline *pipeline,
+                               const struct gpu_operation *operation)
+{
+    return has_failed(operation) ||
+           ((operation->path == PATH_DIRECT || operation->path == PATH_FORWARD) &&
+            peer_is(pipeline->rank, PEER_CORRUPT));
+}
+
+static void end_notification(struct gpu_pipeline *pipeline, struct gpu_operation *operation)
+{
+    if (pipeline->is_broken) {
+        fail(pipeline, operation);
+    } else if (pipeline->has_lost_data && operation->request.notified_region) {
+        pipeline->commons->queue->has_lost_request = true;
+        operation->forwarded.status = GASPI_ERROR;
+    } else {
+        request_notify_mapped(&operation->request);
+    }
+}
+
 static bool end_operation(struct gpu_pipeline *pipeline)
 {
     struct gpu_operation *operation = pipeline_oldest(pipeline);
@@ -452,17 +481,16 @@ static bool end_operation(struct gpu_pipeline *pipeline)
     if (operation->path == PATH_DIRECT && operation_is_read(operation) && operation->device_here &&
         gpu_flush_needed() && gpu_flush_writes() != GPU_OK)
         fail(pipeline, operation);
-    if (operation->path == PATH_COPY && !operation->remote) {
-        if (pipeline->is_broken)
-            fail(pipeline, operation);
-        else
-            request_notify_mapped(&operation->request);
-    }
+    if (operation->path == PATH_COPY && !operation->remote)
+        end_notification(pipeline, operation);
+    pipeline->has_lost_data |= may_have_lost_data(pipeline, operation);
     list_take(&pipeline->operations);
     operation_destroy(operation, operation->forwarded.status);
     /* From now on requests pass the pipeline by, so the next operation needs a marker. */
-    if (!pipeline->operations.first)
+    if (!pipeline->operations.first) {
         pipeline->path = PATH_UNKNOWN;
+        pipeline->has_lost_data = false;
+    }
     return true;
 }
 

@@ -43,6 +43,7 @@ struct gpu_pipeline {
     struct open_chunk window[PIPELINE_WINDOW];
     struct list answers; /* of `struct kept_message` */
     bool has_lost_peer;  /* so no more of them will come */
+    bool has_lost_data;  /* an operation has failed since the pipeline was last empty */
 
     /* A GPU has failed. No later operation begins, so no notification claims that data has come. */
     bool is_broken;
