@@ -106,7 +106,8 @@ static bool is_in_the_way(struct gpu_pipeline *pipeline)
 {
     if (!pipeline || pipeline_oldest(pipeline))
         return pipeline != NULL;
-    pipeline->is_broken &= pipeline->commons->queue->has_failure;
+    pipeline->is_broken &= pipeline->commons->queue->has_failure &&
+                           pipeline->failure_round == pipeline->commons->failure_round;
     return pipeline->is_broken;
 }
 

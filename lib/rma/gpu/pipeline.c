@@ -24,6 +24,8 @@ static void fail(struct gpu_pipeline *pipeline, struct gpu_operation *operation)
 {
     operation->forwarded.status = GASPI_ERROR;
     pipeline->is_broken = true;
+    pipeline->commons->failure_round += !pipeline->commons->queue->has_failure;
+    pipeline->failure_round = pipeline->commons->failure_round;
     queue_note_failure(pipeline->commons->queue);
 }
 

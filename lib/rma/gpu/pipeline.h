@@ -22,6 +22,7 @@ struct open_chunk {
 struct pipeline_commons {
     struct queue *queue;
     struct copier *copiers;
+    unsigned failure_round; /* rises with the first failure after gaspi_wait has reported one */
     struct chunk_lead lead;
     char packed[CHUNK_SIZE_MAX];
 };
@@ -47,6 +48,7 @@ struct gpu_pipeline {
 
     /* A GPU has failed. No later operation begins, so no notification claims that data has come. */
     bool is_broken;
+    unsigned failure_round;           /* in which it last failed */
     struct gpu_pipeline *next_active; /* the lane's */
 };
 
