@@ -79,6 +79,18 @@ static bool find_loaded(struct driver_slot *slot)
     return found;
 }
 
+static unsigned long long loads_so_far(void)
+{
+    unsigned long long loads = 0;
+    dl_iterate_phdr(count_loads, &loads);
+    return loads;
+}
+
+static bool has_appeared(struct driver_slot *slot, unsigned long long loads)
+{
+    return loads != atomic_load(&slot->absent_at) && find_loaded(slot);
+}
+
 const struct gpu_driver *driver_if_loaded(enum gpu_vendor vendor)
 {
     if (vendor == GPU_NO_VENDOR || vendor > GPU_LAST_VENDOR)
@@ -86,9 +98,7 @@ const struct gpu_driver *driver_if_loaded(enum gpu_vendor vendor)
     struct driver_slot *slot = &slots[vendor];
     if (atomic_load(&slot->resolved))
         return slot->driver;
-    unsigned long long loads = 0;
-    dl_iterate_phdr(count_loads, &loads);
-    return loads != atomic_load(&slot->absent_at) && find_loaded(slot) ? slot->driver : NULL;
+    return has_appeared(slot, loads_so_far()) ? slot->driver : NULL;
 }
 
 static bool load(struct driver_slot *slot)
@@ -116,5 +126,9 @@ const struct gpu_driver *driver_load(enum gpu_vendor vendor, int *devices)
 
 bool gpu_in_use(void)
 {
-    return driver_if_loaded(GPU_CUDA) || driver_if_loaded(GPU_HIP);
+    if (atomic_load(&slots[GPU_CUDA].resolved) || atomic_load(&slots[GPU_HIP].resolved))
+        return true;
+    /* One count for both vendors, as each collective on a host with a GPU comes here. */
+    unsigned long long loads = loads_so_far();
+    return has_appeared(&slots[GPU_CUDA], loads) || has_appeared(&slots[GPU_HIP], loads);
 }

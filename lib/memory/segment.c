@@ -24,7 +24,7 @@ gaspi_return_t classify_memory(const void *start, size_t size, struct gpu_memory
     enum gpu_result result = size ? gpu_classify(start, size, memory) : GPU_UNSUPPORTED;
     if (result == GPU_OK)
         return GASPI_SUCCESS;
-    if (result == GPU_INVALID)
+    if (result == GPU_INVALID && memory->allocation != GPU_HOST_MEMORY)
         return REFUSAL(GASPI_ERR_INV_SIZE, "%zu bytes at %p leave their allocation on the GPU",
                        size, start);
     *memory = (struct gpu_memory){0};

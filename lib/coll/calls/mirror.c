@@ -4,6 +4,7 @@
 
 #include "lib/coll/calls/entry.h"
 #include "lib/memory/copier.h"
+#include "lib/memory/region.h"
 #include "lib/memory/segment.h"
 
 void mirrors_open(void)
@@ -12,11 +13,21 @@ void mirrors_open(void)
                            access("/dev/kfd", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
 }
 
+static bool is_in_host_segment(const void *start, size_t size)
+{
+    struct region *region = region_hold_around(start, size);
+    if (region)
+        region_drop(region);
+    return region != NULL;
+}
+
 static gaspi_return_t classify(const struct buffer_layout *layout, struct gpu_memory *memory)
 {
-    return layout->total ? classify_memory(layout->buffer + layout->start,
-                                           layout->end - layout->start, memory)
-                         : classify_memory(NULL, 0, memory);
+    return layout->total &&
+                   !is_in_host_segment(layout->buffer + layout->start, layout->end - layout->start)
+               ? classify_memory(layout->buffer + layout->start, layout->end - layout->start,
+                                 memory)
+               : classify_memory(NULL, 0, memory);
 }
 
 /* The gaps between the blocks are left alone. */

@@ -17,7 +17,8 @@ struct mirrors {
 static inline bool mirrors_may_be_needed(void)
 {
     /* Relaxed: the program orders the making of GPU memory before its use. */
-    return UNLIKELY(atomic_load_explicit(&runtime.may_have_gpu, memory_order_relaxed));
+    return UNLIKELY(atomic_load_explicit(&runtime.may_have_gpu, memory_order_relaxed)) &&
+           gpu_in_use();
 }
 
 /* In gaspi_proc_init. A program may load its driver later, so the host's devices count too. */
