@@ -61,8 +61,9 @@ static unsigned describe(int ordinal, struct gpu_info *info)
     memcpy(info->uuid, uuid.bytes, sizeof info->uuid);
     info->ipc = info->peer_memory = true;
     info->dmabuf = hip.hsa_amd_portable_export_dmabuf != NULL;
-    /* HIP has no flush, and no attribute that asks for one. We rely on a kernel's launch. */
-    info->needs_flush = info->has_flush = false;
+    /* HIP has no flush, and no attribute that says a card's writes arrive in order without one. */
+    info->needs_flush = true;
+    info->has_flush = false;
     return DRIVER_SUCCESS;
 }
 

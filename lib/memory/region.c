@@ -350,7 +350,7 @@ static void settle_flags(struct segment *segment)
     unsigned flags = region->descriptor.flags & SEGMENT_DIRECT; /* atomics are the core's */
     if (flags && !(segment->is_enrolled = gpu_flush_enrol(&segment->gpu.device) == GPU_OK)) {
         flags = 0;
-        region->staging_cause = "the driver cannot flush a card's writes to the GPU; update it";
+        region->staging_cause = "the driver cannot flush a card's writes to the GPU";
     }
     region->descriptor.flags =
         (uint8_t)(flags && gpu_flush_needed() ? flags | SEGMENT_NEEDS_FLUSH : flags);
