@@ -183,7 +183,8 @@ static bool fetch_range(void *context, size_t offset, size_t size)
         return true;
     memcpy(&source, write->source, sizeof source);
     struct remote_segment *remote = attach_source(write->inbound, &source.descriptor);
-    if (!remote || source.offset > remote->size || write->frame.size > remote->size - source.offset)
+    if (!remote || source.offset > remote->host_size ||
+        write->frame.size > remote->host_size - source.offset)
         return false;
     struct transfer transfer = {region, write->frame.offset + offset, remote,
                                 source.offset + offset, size};

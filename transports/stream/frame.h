@@ -63,8 +63,8 @@ static inline struct frame frame_for_write(const struct request *request, unsign
 static inline bool frame_fits(const struct frame *frame, const struct region *region,
                               const gaspi_config_t *limits)
 {
-    return (!region ||
-            (frame->offset < region->size && frame->size <= region->size - frame->offset)) &&
+    return (!region || (frame->offset < region->host_size &&
+                        frame->size <= region->host_size - frame->offset)) &&
            (frame->type == FRAME_READ || !frame->value || frame->id < limits->notification_num);
 }
 
