@@ -216,7 +216,8 @@ static gaspi_return_t take_offer(const struct passive_buffer *buffer, gaspi_rank
         if (!is_void)
             *sender = offer->sender;
         if (!offer->is_answered)
-            rpc_reply(offer->sender, offer->rpc, GASPI_SUCCESS,
+            rpc_reply(offer->sender, offer->rpc,
+                      is_void || status == GASPI_SUCCESS ? GASPI_SUCCESS : GASPI_ERR_DEVICE,
                       is_void ? OFFER_WITHDRAWN : OFFER_TAKEN);
         free_offer(offer);
     }

@@ -358,6 +358,9 @@ static void a_fault_is_an_error_and_sets_no_notification(void)
     gaspi_atomic_value_t old;
     RETURNS(stand_in() ? GASPI_ERR_DEVICE : GASPI_SUCCESS,
             gaspi_atomic_fetch_add(ON_GPU, 0, 1, 1, &old, BLOCK));
+    RETURNS(stand_in() ? GASPI_ERR_DEVICE : GASPI_SUCCESS,
+            me == 0 ? gaspi_passive_send(ON_HOST, 0, 1, 8, BLOCK)
+                    : gaspi_passive_receive(ON_GPU, 0, &(gaspi_rank_t){0}, 8, BLOCK));
     EQUAL(corrupt_ranks(), 0);
     roll_call(ALL, everybody(), 1);
     OK(gaspi_segment_delete(ON_GPU));
