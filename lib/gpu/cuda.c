@@ -109,6 +109,22 @@ static unsigned open_device(int ordinal, struct gpu_device *device)
     return status;
 }
 
+/* Each collective classifies its buffers, and must not retain the context every time. */
+static unsigned open_device_once(int ordinal, struct gpu_device *device)
+{
+    enum { MOST_KEPT = 64 };
+    static void *_Atomic kept[MOST_KEPT];
+    if (ordinal >= MOST_KEPT)
+        return open_device(ordinal, device);
+    *device = (struct gpu_device){GPU_CUDA, ordinal, kept[ordinal]};
+    if (device->context)
+        return DRIVER_SUCCESS;
+    unsigned status = open_device(ordinal, device);
+    if (!status)
+        kept[ordinal] = device->context;
+    return status;
+}
+
 static unsigned classify(const void *address, struct gpu_memory *memory)
 {
     unsigned type = 0, managed = 0, ipc = 0, rdma = 0;
@@ -134,7 +150,7 @@ static unsigned classify(const void *address, struct gpu_memory *memory)
     memory->size = size;
     memory->device = (struct gpu_device){GPU_CUDA, ordinal, context};
     /* Memory from VMM or a pool belongs to no context, and managed memory maybe to no device. */
-    return context ? DRIVER_SUCCESS : open_device(ordinal < 0 ? 0 : ordinal, &memory->device);
+    return context ? DRIVER_SUCCESS : open_device_once(ordinal < 0 ? 0 : ordinal, &memory->device);
 }
 
 static unsigned exchange_capture_mode(unsigned *mode)
