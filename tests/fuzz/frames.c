@@ -485,7 +485,7 @@ static void set_up(void)
         void *notifications;
         REQUIRE(posix_memalign(&notifications, _Alignof(struct notifications), size) == 0);
         region->notifications = memset(notifications, 0, size);
-        region->size = segment_sizes[id];
+        region->host_size = region->size = segment_sizes[id];
         region->data = copy_of(segments[id], region->size);
     }
     int pair[2];
