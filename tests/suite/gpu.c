@@ -308,8 +308,17 @@ static void a_dead_neighbour_holds_up_no_deletion(void)
         raise(SIGKILL);
     }
     OK(gaspi_notify(ON_GPU, 1, FIRST_RESERVED_NOTIFICATION, 1, 1, BLOCK));
-    for (reach(HERE); gaspi_wait(0, BLOCK) == GASPI_SUCCESS; relax())
-        OK(gaspi_read(ON_GPU, 0, 1, ON_GPU, 0, 32 * KIB, 0, BLOCK));
+    reach(HERE);
+    /* The read that the death cuts off must set no notification. */
+    static const uint64_t unread = 0x5555555555555555;
+    for (gaspi_return_t status = GASPI_SUCCESS; status == GASPI_SUCCESS; relax()) {
+        gaspi_notification_t value;
+        move_bytes(base_of(ON_GPU), &unread, sizeof unread);
+        OK(gaspi_read_notify(ON_GPU, 0, 1, ON_GPU, 0, 32 * KIB, 0, 0, BLOCK));
+        status = gaspi_wait(0, BLOCK);
+        OK(gaspi_notify_reset(ON_GPU, 0, &value));
+        EXPECT(!value || !are_same_bytes(base_of(ON_GPU), &unread, sizeof unread));
+    }
     EQUAL(corrupt_ranks(), 1 << 1);
     delete_segment(ON_GPU);
     stop();
