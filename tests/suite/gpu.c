@@ -308,8 +308,17 @@ static void a_dead_neighbour_holds_up_no_deletion(void)
         raise(SIGKILL);
     }
     OK(gaspi_notify(ON_GPU, 1, FIRST_RESERVED_NOTIFICATION, 1, 1, BLOCK));
-    for (reach(HERE); gaspi_wait(0, BLOCK) == GASPI_SUCCESS; relax())
-        OK(gaspi_read(ON_GPU, 0, 1, ON_GPU, 0, 32 * KIB, 0, BLOCK));
+    reach(HERE);
+    /* The read that the death cuts off must set no notification. */
+    static const uint64_t unread = 0x5555555555555555;
+    for (gaspi_return_t status = GASPI_SUCCESS; status == GASPI_SUCCESS; relax()) {
+        gaspi_notification_t value;
+        move_bytes(base_of(ON_GPU), &unread, sizeof unread);
+        OK(gaspi_read_notify(ON_GPU, 0, 1, ON_GPU, 0, 32 * KIB, 0, 0, BLOCK));
+        status = gaspi_wait(0, BLOCK);
+        OK(gaspi_notify_reset(ON_GPU, 0, &value));
+        EXPECT(!value || !are_same_bytes(base_of(ON_GPU), &unread, sizeof unread));
+    }
     EQUAL(corrupt_ranks(), 1 << 1);
     delete_segment(ON_GPU);
     stop();
@@ -358,6 +367,9 @@ static void a_fault_is_an_error_and_sets_no_notification(void)
     gaspi_atomic_value_t old;
     RETURNS(stand_in() ? GASPI_ERR_DEVICE : GASPI_SUCCESS,
             gaspi_atomic_fetch_add(ON_GPU, 0, 1, 1, &old, BLOCK));
+    RETURNS(stand_in() ? GASPI_ERR_DEVICE : GASPI_SUCCESS,
+            me == 0 ? gaspi_passive_send(ON_HOST, 0, 1, 8, BLOCK)
+                    : gaspi_passive_receive(ON_GPU, 0, &(gaspi_rank_t){0}, 8, BLOCK));
     EQUAL(corrupt_ranks(), 0);
     roll_call(ALL, everybody(), 1);
     OK(gaspi_segment_delete(ON_GPU));
