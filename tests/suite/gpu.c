@@ -1,5 +1,6 @@
 /* What is special about GPU memory. Without GASPI_TEST_GPU the same calls run on host memory. */
 #include <GASPIX_Collectives.h>
+#include <GASPIX_Messages.h>
 #include <GASPIX_Plans.h>
 #include <GASPI_Lowlevel.h>
 #include <signal.h>
@@ -345,6 +346,11 @@ static void term_completes_writes_and_closes_handles(void)
 }
 
 /* Rank 1's GPU faults, under transfers from it and to it. */
+static void ignore_message(gaspi_rank_t sender, const void *data, gaspi_size_t size, void *state)
+{
+    (void)sender, (void)data, (void)size, (void)state;
+}
+
 static void a_fault_is_an_error_and_sets_no_notification(void)
 {
     enum { SIZE = 100 << 10 };
@@ -360,9 +366,15 @@ static void a_fault_is_an_error_and_sets_no_notification(void)
     else
         OK(gaspi_write(ON_GPU, 0, me, ON_HOST, 0, SIZE, 0, BLOCK));
     OK(gaspi_notify(ON_HOST, 1, 0, 1, 0, BLOCK));
+    REQUEST(0, .action = GASPIX_SEND, .rank = 1, .arrived = {ON_HOST, 2, 1});
     RETURNS(code, gaspi_wait(0, BLOCK));
+    OK(gaspix_inbox_serve(0, ignore_message, NULL));
+    REQUEST(0, .action = GASPIX_SEND, .rank = 1);
+    REQUEST(0, .action = GASPIX_FLUSH, .rank = 1);
+    OK(gaspi_wait(0, BLOCK));
     tell(ON_HOST, partner, 1, 1);
     TAKE(ON_HOST, 1);
+    EQUAL(peek(ON_HOST, 2), me == 1 && !stand_in() ? 2 : 0);
     EQUAL(peek(ON_HOST, 0), me == 1 && !stand_in());
     gaspi_atomic_value_t old;
     RETURNS(stand_in() ? GASPI_ERR_DEVICE : GASPI_SUCCESS,

@@ -165,18 +165,36 @@ bool send_stream_is_blocked(const struct send_stream *stream)
     return (stream->open || stream->closed.first) && !has_credit(stream);
 }
 
+/* A write before them has failed on a GPU, which the queue reports. No handler may run without its
+ * data, so they leave empty, which keeps the positions and the receipts. */
+static COLD void empty_marked_packets(struct send_stream *stream)
+{
+    LIST_FOR_EACH (packet, &stream->closed, struct outgoing_packet, node)
+        if (packet->end > stream->ordered && packet->end <= stream->marked)
+            packet->size = 0;
+    stream->failed = stream->marked;
+    stream->marker.status = GASPI_SUCCESS;
+}
+
+static void note_marker_done(struct send_stream *stream)
+{
+    if (UNLIKELY(stream->marker.status != GASPI_SUCCESS))
+        empty_marked_packets(stream);
+    stream->ordered = stream->marked;
+}
+
 /* Packets travel on the control lane, so a marker keeps them behind the queue's writes. */
 static void order_packets(struct send_stream *stream)
 {
     if (!completion_is_done(&stream->marker))
         return;
-    stream->ordered = stream->marked;
+    note_marker_done(stream);
     if (stream->marked == stream->closed_end ||
         queue_post_marker(stream->queue, stream->rank, &stream->marker) != GASPI_SUCCESS)
         return;
     stream->marked = stream->closed_end;
     if (completion_is_done(&stream->marker))
-        stream->ordered = stream->marked;
+        note_marker_done(stream);
 }
 
 /* False without memory. */
@@ -256,7 +274,9 @@ bool send_stream_advance(struct send_stream *stream, bool sends_open)
         status = give_up(stream);
     else
         note_departures(stream);
-    bool has_released = release_up_to(&stream->until_left, stream->left, status);
+    bool has_released =
+        release_up_to(&stream->until_left, smaller(stream->left, stream->failed), GASPI_ERROR);
+    has_released |= release_up_to(&stream->until_left, stream->left, status);
     stream->released = stream->handled;
     has_released |= release_up_to(&stream->until_handled, stream->released, status);
     return has_released || stream->sent + stream->left != before;

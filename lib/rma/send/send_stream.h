@@ -34,6 +34,8 @@ struct send_stream {
     struct list closed;
     size_t last_size; /* of a packet, as a guess for the next */
 
+    uint64_t failed; /* the end of the last packet that was emptied */
+
     /* Positions, in falling order. */
     uint64_t closed_end;
     uint64_t marked;          /* `marker` follows the queue's requests from before this */
