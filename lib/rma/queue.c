@@ -50,7 +50,7 @@ void queues_close(void)
     queues[PLAN_QUEUE].last_post = NULL;
     for (struct queue *queue = queues; queue < queues + LANE_COUNT; queue++) {
         queue->busy_lanes = queue->flush.pending = queue->held = 0;
-        queue->is_reaping = queue->has_failure = false;
+        queue->has_failure = queue->is_reaping = false;
         for (unsigned index = 0; index < TRANSPORT_MAX; index++)
             queue->lanes[index] = NULL;
     }

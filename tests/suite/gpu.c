@@ -95,8 +95,8 @@ static void a_plan_moves_a_column(void)
     new_pair_of_segments(2 * (size_t)SIZE);
     gaspix_request_t request = {.action = GASPIX_WRITE,
                                 .rank = next,
-                                .local = {ON_GPU, 0, {PITCH}},
-                                .remote = {ON_GPU, SIZE, {PITCH}},
+                                .local = {.segment = ON_GPU, .stride = {PITCH}},
+                                .remote = {.segment = ON_GPU, .offset = SIZE, .stride = {PITCH}},
                                 .size = WIDTH,
                                 .repeat = {ROWS},
                                 .arrived = {ON_HOST, 0, 1}};
