@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "common/common.h"
 #include "common/fd.h"
 #include "common/log.h"
 
@@ -12,8 +13,12 @@ static hwloc_topology_t load(bool with_devices)
 {
     hwloc_topology_t topology;
     if (hwloc_topology_init(&topology) == 0) {
-        /* This component would try to connect to X displays. */
-        hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "gl");
+        /* These would connect to X displays, start OpenCL's drivers, and leak in libpciaccess. The
+         * component for Linux finds the same PCI devices. */
+        static const char *const unwanted[] = {"gl", "opencl", "pci"};
+        for (size_t i = 0; i < COUNT_OF(unwanted); i++)
+            hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST,
+                                          unwanted[i]);
         if (with_devices)
             hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
         if (hwloc_topology_load(topology) == 0)
